@@ -1,0 +1,1 @@
+"""What runs in a workspace: the sidecar, hooks and the MCP server."""

@@ -1,0 +1,99 @@
+"""`Repository`: one target branch, and how changes reach it."""
+
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from hedgerow.api.pods import Check, Container, DatabaseProfile, RunnerProfile
+from hedgerow.api.status import Status
+from hedgerow.contract.fields import Duration, Name
+from hedgerow.contract.model import Model
+from hedgerow.contract.policy import Policy
+
+
+class Upstream(Model):
+    """The git server that holds the target branch."""
+
+    url: Annotated[
+        str,
+        Field(
+            max_length=2048,
+            pattern=r"^(https://[^@/\s]+|ssh://([\w.-]+@)?\w[^@/\s]*)/\S+$|^\w[\w.-]*@\w[\w.-]*:\S+$",
+        ),
+    ]
+    """An HTTPS or SSH address, without a password."""
+    secret_name: Annotated[str, Field(min_length=1, max_length=253)] | None = None
+    """A Secret with `username`, `password` and optionally `ca.crt`; or `ssh-privatekey` and `known_hosts`."""
+    poll_interval: Duration = timedelta(seconds=20)
+    """How often to look for commits that others pushed."""
+
+
+class QueueSettings(Model):
+    """How candidates are tested."""
+
+    slots: Annotated[int, Field(ge=1, le=256)] = 4
+    """How many sets of candidates are tested at once."""
+    order: Literal["DependencyFirst", "RiskFirst", "CriticalPathFirst"] = "DependencyFirst"
+    """Which candidates go first, among those of equal priority."""
+    retries: Annotated[int, Field(ge=0, le=5)] = 1
+    """How often a failed check is run again on the same tree before a candidate is blamed."""
+    deadline: Duration = timedelta(hours=24)
+    """How long a candidate may hold its claim in the queue. Time in review does not count."""
+
+
+class RepositorySpec(Model):
+    """One target branch, and how changes reach it."""
+
+    upstream: Upstream
+    """The git server that holds the target branch."""
+    branch: Annotated[
+        str, Field(max_length=200, pattern=r"^[^\x00-\x20\x7f~^:?*\[\\-][^\x00-\x20\x7f~^:?*\[\\]*$")
+    ] = "main"
+    """The target branch. Immutable."""
+    policy: Policy = Policy()
+    """What the gate enforces. A change fences every unfinished contract."""
+    checks: Annotated[tuple[Check, ...], Field(max_length=100)] = ()
+    """What must pass before a change lands. A change fences every unfinished contract."""
+    acceptance: Container | None = None
+    """Where tasks' acceptance commands run. Default: the image of the task's runner, with no `env`."""
+    queue: QueueSettings = QueueSettings()
+    """How candidates are tested."""
+    runners: Annotated[dict[Name, RunnerProfile], Field(max_length=100)] = Field(default_factory=dict)
+    """The agents that tasks may name."""
+    databases: Annotated[dict[Name, DatabaseProfile], Field(max_length=100)] = Field(default_factory=dict)
+    """The database profiles that tasks and checks may name."""
+    max_running: Annotated[int, Field(ge=1, le=100000)] = 50
+    """How many runners may work at once."""
+    retention: Duration = timedelta(days=14)
+    """How long the work, snapshots, artifacts and logs of a finished task are kept."""
+    suspend: bool = False
+    """Grant no new claims. Work in progress goes on."""
+
+    @model_validator(mode="after")
+    def _references(self) -> Self:
+        names = [check.name for check in self.checks]
+        for position, check in enumerate(self.checks):
+            if names.count(check.name) > 1:
+                raise ValueError(f"checks[{position}].name: {check.name!r} is used twice")
+            for database in check.databases:
+                if database.profile not in self.databases:
+                    raise ValueError(f"checks[{position}].databases: no profile {database.profile!r}")
+        return self
+
+
+class RepositoryStatus(Status):
+    """What the ledger says of the repository."""
+
+    head: str = ""
+    """The target's newest known commit."""
+    epoch: str = ""
+    """The life of the ledger. It changes when the ledger is lost or restored."""
+    policy_generation: int = 0
+    """Rises with each change of policy or checks."""
+    claims: int = 0
+    """How many claims are live."""
+    waiting: int = 0
+    """How many tasks wait for a claim."""
+    queued: int = 0
+    """How many candidates are in the queue."""

@@ -1,0 +1,1 @@
+"""Carries requests in from Kubernetes and mirrors results out."""

@@ -1,0 +1,1 @@
+"""What an attempt may change: patterns, overlap, contracts and policy. No I/O."""

@@ -1,0 +1,53 @@
+"""The contract: what one attempt may change."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hedgerow.contract.fields import CommitId, Patterns, ResourceNames
+from hedgerow.contract.model import Model, digest_of
+
+SCHEMA: Literal["coding.workspace.ownership.v1"] = "coding.workspace.ownership.v1"
+
+
+class Contract(Model):
+    """What one attempt at a task may change. Immutable: any change is a new contract."""
+
+    format: Annotated[Literal["coding.workspace.ownership.v1"], Field(alias="schema")]
+    """The format and its version."""
+    repo: str
+    """Identifies the repository and its target branch."""
+    base_commit: CommitId
+    """The commit that the work must descend from."""
+    attempt_id: str
+    """The attempt that holds the contract."""
+    ownership_generation: Annotated[int, Field(ge=0)]
+    """Rises with each contract of a task. Only the highest is current."""
+    paths: Patterns
+    """The paths that may change."""
+    policy_digest: str
+    """The policy that was in force at signing."""
+    read_only: Patterns = ()
+    """Paths that the work relies on and may not change."""
+    deny: Patterns = ()
+    """Paths that may not change."""
+    append_only: Patterns = ()
+    """Files that take added lines only, and need not be in `paths`."""
+    resources: ResourceNames = ()
+    """The resources that the attempt holds."""
+    max_patch_bytes: Annotated[int, Field(ge=1)] = 1048576
+    """The largest change allowed."""
+    lease_seconds: Annotated[int, Field(ge=1)] = 1800
+    """How long the holder may go without a heartbeat."""
+    task_id: str = ""
+    """The task, as `namespace/name`."""
+    worktree_id: str = ""
+    """The one workspace that may use the contract."""
+    epoch: str = ""
+    """The life of the ledger that signed it."""
+    checks_digest: str = ""
+    """The task's own checks, as pinned at signing."""
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.model_dump(mode="json"))

@@ -1,0 +1,1 @@
+"""Claims: the waiting line, leases, expansion and submission."""

@@ -1,0 +1,1 @@
+"""Runs one repository's coordinator and queue."""

@@ -1,0 +1,1 @@
+"""Judges one change against one contract and a policy."""

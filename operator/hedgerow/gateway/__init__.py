@@ -1,0 +1,1 @@
+"""What workspaces talk to: git over HTTP, heartbeats and submission."""

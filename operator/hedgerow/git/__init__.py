@@ -1,0 +1,1 @@
+"""Objects, diffs, merges and transport."""

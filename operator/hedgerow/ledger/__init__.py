@@ -1,0 +1,1 @@
+"""The authority on claims and landings, and the only writer of refs."""

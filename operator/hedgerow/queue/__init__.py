@@ -1,0 +1,1 @@
+"""Tests candidates together, fences them and delivers them."""
