@@ -70,10 +70,10 @@ class Repo:
         return git(self.path, "cat-file", "blob", f"{revision}:{path}").decode()
 
     def files(self, revision):
-        return self.git("ls-tree", "-rz", "--name-only", revision).split("\0")[:-1]
+        return self.git("ls-tree", "-r", "-z", "--name-only", revision).split("\0")[:-1]
 
     def changed(self, old, new):
-        return self.git("diff-tree", "-rz", "--no-renames", "--name-only", old, new).split("\0")[:-1]
+        return self.git("diff-tree", "-r", "-z", "--no-renames", "--name-only", old, new).split("\0")[:-1]
 
 
 def _data(content):
