@@ -170,9 +170,19 @@ class Objects:
             raise cut
         return found
 
-    def write(self, framed: Mapping[str, bytes]) -> None:
-        """Stores objects made by `loose.frame`, together."""
+    def _write(self, framed: Mapping[str, bytes]) -> None:
         loose.store(self.git_dir / "objects", framed, durable=self.durable)
+
+    def write_blob(self, data: bytes) -> str:
+        oid, framed = loose.frame("blob", data)
+        self._write({oid: framed})
+        return oid
+
+    def write_trees(self, trees: Mapping[str, tuple[Listing, bytes]]) -> None:
+        """Stores trees together: by id, each one's listing and what `frame_tree` made of it."""
+        self._write({oid: framed for oid, (_, framed) in trees.items()})
+        for oid, (listing, _) in trees.items():
+            self._remember(oid, listing)
 
     def write_commit(
         self,
@@ -192,8 +202,12 @@ class Objects:
         # Git refuses a commit with a NUL in it.
         lines.append(message.replace("\0", "").encode(errors="replace"))
         oid, framed = loose.frame("commit", b"\n".join(lines))
-        self.write(dict([loose.frame("tree", b"")] if tree == EMPTY_TREE else []) | {oid: framed})
+        self._write(dict([loose.frame("tree", b"")] if tree == EMPTY_TREE else []) | {oid: framed})
         return oid
+
+
+def frame_tree(listing: Listing) -> tuple[str, bytes]:
+    return loose.frame("tree", b"".join([b"%b %b\0%b" % record for record in listing.values()]))
 
 
 def _identity(who: pygit2.Signature) -> bytes:

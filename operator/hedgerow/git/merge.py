@@ -1,0 +1,85 @@
+"""A three-way merge that follows no renames and reads no attributes, so it writes only the paths it is given.
+
+It starts git only for a file whose content both sides changed.
+"""
+
+import tempfile
+from collections.abc import Container, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hedgerow.git import text, trees
+from hedgerow.git.command import GitError, git
+from hedgerow.git.objects import Objects
+from hedgerow.git.trees import Change, Entry
+
+_SECONDS_PER_FILE = 60
+_MOST_CONFLICTS = 127  # `git merge-file` exits with their number, up to this.
+
+
+class Merged(NamedTuple):
+    tree: str
+    """Where there are conflicts, those paths are as they were."""
+    conflicts: list[str]
+
+
+def merge(objects: Objects, changes: Sequence[Change], head: str, onto: str, union: Container[str]) -> Merged:
+    """Applies the changes that led to the tree `head` to the tree `onto`.
+
+    In the paths of `union`, lines that both sides add at one place are all kept, those of `onto` first.
+    """
+    edits: dict[str, Entry | None] = {}
+    conflicts = []
+    for path, old, new in changes:
+        current, _ = trees.split(trees.lookup(objects, onto, path))
+        if current == new:
+            continue
+        if current == old:
+            edits[path] = new
+        elif current and new and (entry := _merge_file(objects, old, current, new, path in union)):
+            edits[path] = entry
+        else:
+            conflicts.append(path)
+    tree, blocked = trees.edit(objects, onto, edits, like=head) if edits else (onto, [])
+    return Merged(tree, conflicts + blocked)
+
+
+def _merge_file(objects: Objects, old: Entry | None, current: Entry, new: Entry, union: bool) -> Entry | None:
+    if not (current.is_file and new.is_file and (old.is_file if old else union)):
+        return None
+    mode = current.mode if old is None or new.mode == old.mode else new.mode
+    if old and current.id == old.id:
+        return Entry(mode, new.id)
+    if new.id == current.id or (old and new.id == old.id):
+        return Entry(mode, current.id)
+    base, theirs, ours = (text.read(objects, entry) for entry in (old, current, new))
+    if base is None or theirs is None or ours is None:
+        return None
+    if union:
+        if text.only_adds(ours, theirs):
+            return Entry(mode, current.id)
+        # Or an unfinished last line counts as changed by both sides, and is kept twice.
+        base, theirs, ours = map(text.terminated, (base, theirs, ours))
+    merged = _merge_lines(base, theirs, ours, union)
+    return None if merged is None else Entry(mode, objects.write_blob(merged))
+
+
+def _merge_lines(base: bytes, theirs: bytes, ours: bytes, union: bool) -> bytes | None:
+    versions = {"theirs": theirs, "base": base, "ours": ours}
+    # Without --diff3, a union keeps only one copy of the lines that the two additions have in common.
+    options = ["--union", "--diff3"] if union else []
+    with tempfile.TemporaryDirectory(prefix="hedgerow-") as scratch:
+        for name, data in versions.items():
+            Path(scratch, name).write_bytes(data)
+        try:
+            return git(
+                Path(scratch),
+                *["merge-file", "--stdout", "--quiet", *options, *versions],
+                # Names no repository, so that git does not go looking for one.
+                env={"GIT_DIR": scratch},
+                timeout=_SECONDS_PER_FILE,
+            )
+        except GitError as error:
+            if 0 < (error.status or 0) <= _MOST_CONFLICTS:
+                return None
+            raise

@@ -1,0 +1,153 @@
+"""Reads, compares and rewrites trees, at a cost that follows the change and not the repository."""
+
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from hedgerow.git.objects import EMPTY_TREE, Listing, Objects, frame_tree
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = 0o100644, 0o100755, 0o120000, 0o160000, 0o040000
+
+MAX_DEPTH = 100
+
+
+class TooLarge(Exception):
+    """A diff passed one of its limits."""
+
+
+class Entry(NamedTuple):
+    mode: int
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+
+class Change(NamedTuple):
+    """A file, symlink or submodule that differs. A rename is a deletion and an addition."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+def decode(name: bytes) -> str:
+    return name.decode(errors="surrogateescape")
+
+
+def encode(path: str) -> bytes:
+    return path.encode(errors="surrogateescape")
+
+
+def child(listing: Listing, name: bytes) -> Entry | None:
+    record = listing.get(name)
+    return Entry(int(record[0], 8), record[2].hex()) if record else None
+
+
+def split(entry: Entry | None) -> tuple[Entry | None, str]:
+    """An entry as a leaf and as a tree. It is at most one of them."""
+    return (None, entry.id) if entry and entry.is_folder else (entry, EMPTY_TREE)
+
+
+def lookup(objects: Objects, tree: str, path: str) -> Entry | None:
+    """The entry at a path, which may be a folder. Symlinks are not followed."""
+    entry: Entry | None = Entry(FOLDER, tree)
+    for name in encode(path).split(b"/") if path else ():
+        entry = child(objects.listing(split(entry)[1]), name)
+    return entry
+
+
+def diff(objects: Objects, old: str, new: str, limit: int | None = None) -> list[Change]:
+    """Every leaf that differs. `limit` bounds the files, and apart from them the folders, that may."""
+    changes: list[Change] = []
+    folders = 0
+
+    def compare(prefix: str, old: str, new: str, depth: int) -> None:
+        nonlocal folders
+        if depth > MAX_DEPTH:
+            raise TooLarge(f"folders nest more than {MAX_DEPTH} deep")
+        before, after = objects.listing(old), objects.listing(new)
+        names = [name for name, record in after.items() if before.get(name) != record]
+        for name in sorted([*names, *(before.keys() - after.keys())]):
+            old_leaf, old_tree = split(child(before, name))
+            new_leaf, new_tree = split(child(after, name))
+            if old_leaf != new_leaf:
+                changes.append(Change(prefix + decode(name), old_leaf, new_leaf))
+            else:
+                # Counted even if empty: a few trees can spell out billions of empty folders.
+                folders += 1
+            if limit is not None and max(len(changes), folders) > limit:
+                raise TooLarge(f"more than {limit} files or folders change")
+            if old_tree != new_tree:
+                compare(f"{prefix}{decode(name)}/", old_tree, new_tree, depth + 1)
+
+    if old != new:
+        compare("", old, new, 0)
+    return changes
+
+
+def walk(
+    objects: Objects, tree: str, enter: Callable[[str], bool] = lambda folder: True
+) -> Iterator[tuple[str, Entry]]:
+    """Every leaf, except those in a folder that `enter` turns down."""
+    pending = [("", tree)]
+    while pending:
+        prefix, tree = pending.pop()
+        for mode, name, oid in objects.listing(tree).values():
+            path, entry = prefix + decode(name), Entry(int(mode, 8), oid.hex())
+            if not entry.is_folder:
+                yield path, entry
+            elif enter(path):
+                pending.append((path + "/", entry.id))
+
+
+def edit(objects: Objects, tree: str, edits: Mapping[str, Entry | None], like: str) -> tuple[str, list[str]]:
+    """Writes `tree` with some leaves set or removed.
+
+    Also returns the paths that were left alone because each would be both a leaf and a folder.
+    Folders that come out as they are in the tree `like` are not written again.
+    """
+    made: dict[str, tuple[Listing, bytes]] = {}
+    blocked: list[str] = []
+
+    def rebuild(prefix: bytes, tree: str, like: str, edits: Mapping[bytes, Entry | None]) -> str:
+        listing = dict(objects.listing(tree))
+        below: dict[bytes, dict[bytes, Entry | None]] = {}
+        for path, entry in edits.items():
+            name, _, rest = path.partition(b"/")
+            below.setdefault(name, {}).update({rest: entry} if rest else {})
+        in_order = True
+        for name, inner in below.items():
+            was = child(listing, name)
+            leaf, subtree = split(was)
+            leaf = edits.get(name, leaf)
+            if inner:
+                twin = split(child(objects.listing(like), name))[1]
+                subtree = rebuild(prefix + name + b"/", subtree, twin, inner)
+            now = leaf if subtree == EMPTY_TREE else Entry(FOLDER, subtree)
+            if leaf and subtree != EMPTY_TREE:
+                blocked.append(decode(prefix + name))
+            elif now:
+                listing[name] = (b"%o" % now.mode, name, bytes.fromhex(now.id))
+                in_order &= was is not None and was.is_folder == now.is_folder
+            else:
+                listing.pop(name, None)
+        if not in_order:
+            listing = {record[1]: record for record in sorted(listing.values(), key=_git_order)}
+        oid, framed = frame_tree(listing)
+        if oid != like and (listing or not prefix):
+            made[oid] = (listing, framed)
+        return oid
+
+    root = rebuild(b"", tree, like, {encode(path): entry for path, entry in edits.items()})
+    objects.write_trees(made)
+    return root, blocked
+
+
+def _git_order(record: tuple[bytes, bytes, bytes]) -> bytes:
+    return record[1] + b"/" if stat.S_ISDIR(int(record[0], 8)) else record[1]
