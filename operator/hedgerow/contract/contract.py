@@ -1,13 +1,18 @@
 """The contract: what one attempt may change."""
 
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from hedgerow.contract.fields import CommitId, Patterns, ResourceNames
 from hedgerow.contract.model import Model, digest_of
+from hedgerow.contract.scope import Scope
 
 SCHEMA: Literal["coding.workspace.ownership.v1"] = "coding.workspace.ownership.v1"
+
+# Kept outside the instances, since a copy with other paths would inherit what they cache.
+_scope = lru_cache(maxsize=16384)(Scope)
 
 
 class Contract(Model):
@@ -51,3 +56,7 @@ class Contract(Model):
     @property
     def digest(self) -> str:
         return digest_of(self.model_dump(mode="json"))
+
+    @property
+    def scope(self) -> Scope:
+        return _scope(tuple(self.paths), tuple(self.deny), tuple(self.read_only), tuple(self.append_only))

@@ -1,24 +1,51 @@
 """Field types that several documents share."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated
 
-import durationpy
-from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
+
+from hedgerow.contract import durations, globs, patterns, resources
+
+MAX_GLOBS = 20000
 
 Name = Annotated[str, Field(max_length=63, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
 CommitId = Annotated[str, Field(max_length=40, pattern=r"^[0-9a-f]{40}$")]
 Digest = Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")]
 Command = Annotated[tuple[Annotated[str, Field(max_length=65536)], ...], Field(min_length=1, max_length=256)]
 
-Pattern = Annotated[str, Field(min_length=1, max_length=1024)]
-Patterns = Annotated[tuple[Pattern, ...], Field(max_length=5000)]
-ResourceName = Annotated[str, Field(min_length=1, max_length=1024)]
+
+def _text(normalise: Callable[[str], str]) -> BeforeValidator:
+    return BeforeValidator(lambda value: normalise(value) if isinstance(value, str) else value)
+
+
+def _string(max_length: int, pattern: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "minLength": 1, "maxLength": max_length, "pattern": pattern})
+
+
+def _few_globs(listed: tuple[str, ...]) -> tuple[str, ...]:
+    if sum(len(globs.expand(pattern)) for pattern in listed) > MAX_GLOBS:
+        raise ValueError(f"the patterns of one list may expand to at most {MAX_GLOBS:,} alternatives")
+    return listed
+
+
+# Any segment but `..`, with no backslash. The API server's expressions cannot look ahead.
+_SEGMENT = r"(\.?([^./\\][^/\\]*)?|\.\.[^/\\]+)"
+
+Pattern = Annotated[str, _text(patterns.normalise), _string(globs.MAX_LENGTH, f"^{_SEGMENT}(/{_SEGMENT})*$")]
+Patterns = Annotated[tuple[Pattern, ...], Field(max_length=5000), AfterValidator(_few_globs)]
+ResourceName = Annotated[
+    str,
+    Field(max_length=resources.MAX_LENGTH),
+    _text(resources.normalise),
+    _string(resources.MAX_LENGTH, rf"(?i)^\s*({'|'.join(resources.KINDS)})\s*:\s*\S"),
+]
 ResourceNames = Annotated[tuple[ResourceName, ...], Field(max_length=1000)]
 
 Duration = Annotated[
     timedelta,
-    BeforeValidator(lambda value: durationpy.from_str(value) if isinstance(value, str) else value),
-    PlainSerializer(durationpy.to_str, when_used="json"),
-    WithJsonSchema({"type": "string", "maxLength": 32}),
+    BeforeValidator(durations.parse),
+    PlainSerializer(durations.spell, when_used="json"),
+    _string(durations.MAX_LENGTH, durations.SYNTAX),
 ]

@@ -1,0 +1,140 @@
+"""Patterns as people write them, and matching paths against them. `docs/contract.md` has the rules."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from hedgerow.contract.globs import (
+    DEEP,
+    ONE,
+    STAR,
+    Glob,
+    PatternError,
+    ends,
+    expand,
+    fold,
+    folded,
+    foldings,
+    is_wild,
+    nfc,
+)
+
+__all__ = ["PathSet", "PatternError", "fold", "literal", "normalise"]
+
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+_SPECIAL = re.compile(r"[*?{}\\\x01-\x1f\x7f\udc80-\udcff]|\A[!\s]|\s\Z")
+
+
+def _escape(found: re.Match[str]) -> str:
+    return "".join(f"{{%{byte:02X}}}" for byte in found[0].encode(errors="surrogateescape"))
+
+
+def literal(path: str) -> str:
+    """The pattern that grants this path, whatever characters its name has."""
+    return _SPECIAL.sub(_escape, nfc(path))
+
+
+def normalise(text: str) -> str:
+    """The one spelling of a pattern. Raises `PatternError` if it is invalid."""
+    text = _RAW_BYTE.sub(_escape, nfc(text.strip()))
+    written = text.split("/")
+    pattern = "/".join(segment for segment in written if segment not in ("", "."))
+    if text and not pattern:
+        return "**"
+    if written[-1] in ("", ".") and re.search(r"([*?][^/]*|,.*\}[^/]*)\Z", pattern[:2048], re.DOTALL):
+        pattern += "/"  # After a wildcard, it says that only folders are meant.
+    if pattern != pattern.strip():
+        raise PatternError("a name starts or ends with a space: remove it, or write `{%20}` for a real one")
+    expand(pattern)
+    return pattern
+
+
+@lru_cache(maxsize=8192)
+def _expression(segment: str) -> re.Pattern[str]:
+    """Each piece between stars takes its first fit and keeps it, so nothing backtracks."""
+    first, *rest = (re.escape(piece).replace(ONE, ".") for piece in segment.split(STAR))
+    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
+    return re.compile(first + middle + (f".*{rest[-1]}" if rest else ""), re.DOTALL)
+
+
+class _Node:
+    """A place in a tree of globs that share their first segments."""
+
+    __slots__ = ("children", "end", "wild")
+
+    def __init__(self) -> None:
+        self.children: dict[str, _Node] = {}
+        # Wild children by the lengths of their fixed ends, then by those ends: few are ever tried.
+        self.wild: dict[tuple[int, int], dict[str, list[str]]] = {}
+        self.end: tuple[str, Glob] | None = None
+
+    def child(self, segment: str) -> "_Node":
+        node = self.children.get(segment)
+        if node is None:
+            node = self.children[segment] = _Node()
+            if is_wild(segment):
+                start, end = ends(segment)
+                self.wild.setdefault((len(start), len(end)), {}).setdefault(start + end, []).append(segment)
+        return node
+
+
+class PathSet:
+    """The paths that some patterns match.
+
+    A denial ignores case and covers everything below a match. `any_case` only ignores case.
+    """
+
+    def __init__(self, patterns: Iterable[str], *, denial: bool = False, any_case: bool = False) -> None:
+        self._any_case = denial or any_case
+        self._root = _Node()
+        for pattern in patterns:
+            for glob in expand(pattern, True) if denial else expand(pattern):
+                for form in folded(glob) if self._any_case else (glob,):
+                    node = self._root
+                    for segment in form:
+                        node = node.child(segment)
+                    node.end = node.end or (pattern, form)
+
+    def __bool__(self) -> bool:
+        return bool(self._root.children)
+
+    def matches(self, path: str) -> bool:
+        return self.find(path) is not None
+
+    def match(self, path: str) -> str | None:
+        """A pattern that matches the path."""
+        found = self.find(path)
+        return found[0] if found else None
+
+    def find(self, path: str) -> tuple[str, Glob] | None:
+        """A pattern that matches the path, and the glob by which it does."""
+        if self._root.children:
+            for form in foldings(path) if self._any_case else (nfc(path),):
+                if found := self._walk(form):
+                    return found
+        return None
+
+    def _walk(self, path: str) -> tuple[str, Glob] | None:
+        nodes = [self._root]
+        repeating: dict[_Node, None] = {}  # A `**` that was reached stays in play.
+        for name in path.split("/"):
+            for node in nodes:
+                if deep := node.children.get(DEEP):
+                    if deep.end:
+                        return deep.end
+                    repeating[deep] = None
+            reached = []
+            for node in (*nodes, *repeating):
+                if child := node.children.get(name):
+                    reached.append(child)
+                for (start, end), by_ends in node.wild.items():
+                    for segment in by_ends.get(name[:start] + name[len(name) - end :], ()):
+                        if segment == STAR or _expression(segment).fullmatch(name):
+                            reached.append(node.children[segment])
+            if not reached and not repeating:
+                return None
+            nodes = reached
+        for node in nodes:
+            if found := node.end or node.children.get(DEEP, node).end:
+                return found
+        return None
