@@ -1,0 +1,204 @@
+"""One attempt, as its workspace sees it: judging writes, expanding, saving and finishing.
+
+The runner's requests and the watcher call in from their own threads. Saves go one at a time, so an
+older snapshot never replaces a newer one; so do expansions, since each swaps the current contract.
+"""
+
+import logging
+import math
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from hedgerow.agent.client import PATIENCE, Client, Refused
+from hedgerow.agent.errors import Transient, WorkspaceError, patiently
+from hedgerow.agent.folder import Folder
+from hedgerow.agent.lease import Lease, note
+from hedgerow.agent.outcome import Exit, conclude
+from hedgerow.agent.requests import Conclude, Expand
+from hedgerow.agent.worktree import Snapshot, Worktree
+from hedgerow.contract.contract import Contract
+from hedgerow.contract.options import Unavailable
+from hedgerow.contract.patterns import PathSet, literal
+from hedgerow.contract.workspace import (
+    SNAPSHOT_REF,
+    WORK_REF,
+    Answer,
+    Artifact,
+    Expansion,
+    Finish,
+    Outcome,
+)
+from hedgerow.gate.writes import refusal, resources_of
+
+log = logging.getLogger(__name__)
+
+ARTIFACT_LIMIT = 64 << 20
+_HOOK_PATIENCE = 20
+_ADVICE = (
+    "Do not write it by other means. Ask for it with the `expand` tool, or go on without it. "
+    "Before you exit, call `finish` with `done` or `blocked`."
+)
+
+
+class Attempt:
+    def __init__(self, client: Client, lease: Lease, worktree: Worktree, root: Path) -> None:
+        self.client, self.lease, self.root = client, lease, root
+        self.last_word: Conclude | None = None
+        self._worktree = worktree
+        self._denied: dict[str, None] = {}
+        self._saved = self.contract.base_commit
+        self._saving, self._expanding = threading.Lock(), threading.RLock()
+
+    @property
+    def contract(self) -> Contract:
+        return self.lease.assignment.contract
+
+    def objection(self, path: str) -> str | None:
+        """Why a path may not be written now."""
+        violation = refusal(self.contract, self.lease.assignment.policy, path)
+        return None if violation is None or self._worktree.ignored(path) else violation.message
+
+    def held_by(self, path: str) -> str:
+        """A sentence on the other tasks that hold a path or its resources, if there are any."""
+        wanted = [
+            ("path", path),
+            *(("resource", name) for name in resources_of(path, self.lease.assignment.policy)),
+        ]
+        try:
+            tasks = {holder.task for kind, name in wanted for holder in self.client.holders(kind, name, 0)}
+        except WorkspaceError:
+            return ""
+        others = sorted(tasks - {self.lease.assignment.task, self.contract.task_id})
+        return f"It is held by {', '.join(others)}." if others else "No other task holds it."
+
+    def claim_for(self, paths: Sequence[str]) -> Expand | None:
+        """The expansion that would allow these paths, if they all lie in `expandWithin`."""
+        assignment = self.lease.assignment
+        within, held = PathSet(assignment.expand_within), PathSet(self.contract.paths)
+        patterns = tuple(literal(path) for path in paths if not held.matches(path))
+        needed = {name for path in paths for name in resources_of(path, assignment.policy)}
+        resources = tuple(sorted(needed - set(self.contract.resources)))
+        wider = self.contract.but(
+            paths=self.contract.paths + patterns, resources=self.contract.resources + resources
+        )
+        if any(not within.matches(path) or refusal(wider, assignment.policy, path) for path in paths):
+            return None
+        return Expand(paths=patterns, resources=resources, reason="Claimed before a write.")
+
+    def judge(self, paths: list[str]) -> str | None:
+        """The hook's decision. It claims what it can, all or nothing."""
+        if self.lease.over.is_set():
+            return "This attempt is over, and holds no claim any more. Stop now."
+        with self._expanding:
+            refused = {path: reason for path in paths if (reason := self.objection(path))}
+            if not refused:
+                return None
+            self._denied.update(dict.fromkeys(refused))
+            request = self.claim_for(list(refused))
+            answer = self.expand(request, _HOOK_PATIENCE) if request else None
+        if answer and answer.ok:
+            return None
+        reasons = [
+            f"{reason.rstrip('.')}. {self.held_by(path)}" for path, reason in list(refused.items())[:5]
+        ]
+        claiming = [f"It could not be claimed: {answer.message}"] if answer else []
+        return " ".join(["Hedgerow denied this write.", *reasons, *claiming, _ADVICE])
+
+    def expand(self, request: Expand, patience: float = PATIENCE) -> Answer:
+        with self._expanding:
+            while True:
+                contract = self.contract
+                if {*request.paths} <= {*contract.paths} and {*request.resources} <= {*contract.resources}:
+                    return Answer(ok=True, reason="Granted", message="You hold that now.")
+                expansion = Expansion(
+                    contract_digest=contract.digest,
+                    generation=contract.ownership_generation,
+                    snapshot=self.save(patience).commit,
+                    **dict(request),
+                )
+                try:
+                    answer = self.client.expand(expansion, patience)
+                    if answer.contract:
+                        self.lease.widen(answer.contract)
+                        return Answer(ok=True, reason=answer.reason, message=answer.message)
+                    refused = Answer(ok=False, reason=answer.reason, message=answer.message)
+                except Refused as error:
+                    refused = Answer(ok=False, reason="Refused", message=str(error))
+                # The swap also fails if the contract was signed again, or an earlier answer got lost.
+                self.lease.refresh()
+                if self.contract == contract:
+                    return refused
+
+    def strays(self) -> list[str]:
+        changes = self._worktree.changes()
+        assignment = self.lease.assignment
+        return [path for path in changes if refusal(assignment.contract, assignment.policy, path)]
+
+    def save(self, patience: float) -> Snapshot:
+        """Push a snapshot if there is anything new in it."""
+        with self._saving:
+            work = self._worktree.snapshot(f"Snapshot of {self.lease.assignment.task}\n")
+            if work.commit != self._saved:
+                patiently(lambda: self._worktree.push(work.commit, SNAPSHOT_REF), patience)
+                self._saved = work.commit
+            return work
+
+    def attach(self, name: str, path: str) -> Artifact:
+        try:
+            with Folder(self.root).open(path) as file:
+                size = os.fstat(file.fileno()).st_size
+                if size > ARTIFACT_LIMIT:
+                    raise WorkspaceError(f"cannot attach {path!r}: it is over {ARTIFACT_LIMIT >> 20} MiB")
+                return self.client.upload(name, self.contract.ownership_generation, file, size)
+        except OSError as error:
+            raise WorkspaceError(
+                f"cannot attach {path!r}: it must be a regular file in the checkout, reached through no link"
+            ) from error
+
+    def attach_outputs(self) -> None:
+        for output in self.lease.assignment.outputs:
+            if output.path and Folder(self.root).stat(output.path):
+                try:
+                    self.attach(output.name, output.path)
+                except Refused as error:
+                    # The submission goes on: the gate's answer to it is the one that counts.
+                    log.warning("output %s: %s", output.name, error)
+
+    def finish(self, ended: Exit, unavailable: Unavailable) -> Answer:
+        """Hand in what the runner left. The work is saved whatever the outcome."""
+        word = self.last_word
+        message = word.message if word else ""
+        said = Outcome(word.outcome) if word else None
+        head = None
+        left_out: tuple[str, ...] = ()
+        try:
+            work = self.save(math.inf)
+            left_out = work.left_out
+            denied = [path for path in list(self._denied) if self.objection(path)]
+            outcome, cause = conclude(ended, work, said, denied, unavailable)
+            if outcome is Outcome.DONE:
+                title = message or self.lease.assignment.prompt.strip().partition("\n")[0][:72]
+                commit = self._worktree.snapshot(
+                    f"{title or self.lease.assignment.task}\n".replace("\0", "")
+                ).commit
+                patiently(lambda: self._worktree.push(commit, WORK_REF), math.inf)
+                self.attach_outputs()
+                head = commit
+        except (WorkspaceError, OSError) as error:
+            outcome, cause = Outcome.FAILED, f"The work could not be handed in: {error}."
+        notes = (*(word.limits if word else ()), *(note(f"Left out: {path}") for path in left_out))
+        # A change of policy may have signed the contract again since the last heartbeat.
+        with suppress(Transient):
+            self.lease.refresh()
+        finish = Finish(
+            generation=self.contract.ownership_generation,
+            outcome=outcome,
+            head=head,
+            message=note(f"{cause} {message}".strip()),
+            commands=word.commands if word else (),
+            limits=notes[:50],
+        )
+        return self.client.finish(finish)

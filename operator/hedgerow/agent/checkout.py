@@ -1,0 +1,50 @@
+"""Makes the runner's clone. It all happens before the runner starts, while `.git` is still ours."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from hedgerow.agent.errors import patiently
+from hedgerow.agent.git import Git
+
+BRANCH = "task"
+PREVIOUS_REF = "refs/hedgerow/previous"
+_PATIENCE = 600
+
+
+def clone(git: Git, origin: str, sparse: Sequence[str]) -> None:
+    """Check out the target's head. It needs no assignment, and the base is rarely far from it."""
+    config = {
+        "remote.origin.push": f"+HEAD:refs/heads/{BRANCH}",
+        # Otherwise a push sends all history once the target has moved on.
+        "push.negotiate": "true",
+        f"http.{origin}.proxy": "",
+        "user.name": "Hedgerow agent",
+        "user.email": "agent@hedgerow.invalid",
+    }
+    options = ["--quiet", "--template=", "--filter=blob:none", "--no-checkout", "--single-branch"]
+    options += [f"--config={key}={value}" for key, value in config.items()]
+    patiently(lambda: git("clone", *options, origin, "."), _PATIENCE)
+    if sparse:
+        git("sparse-checkout", "set", "--no-cone", "--stdin", stdin="\n".join(sparse).encode())
+    patiently(
+        lambda: git("checkout", "--quiet", "--force", "--track", "-B", BRANCH, "@{upstream}"), _PATIENCE
+    )
+
+
+def move_to(git: Git, base: str) -> None:
+    if git("rev-parse", "HEAD") != base:
+        # A partial clone fetches a commit that it lacks.
+        patiently(lambda: git("reset", "--quiet", "--hard", base), _PATIENCE)
+
+
+def fetch_previous(git: Git, commit: str) -> None:
+    patiently(lambda: git("fetch", "--quiet", "--no-tags", "origin", f"{commit}:{PREVIOUS_REF}"), _PATIENCE)
+
+
+def exclusions(paths: Iterable[str]) -> str:
+    """Lines of `.gitignore` that match just these files."""
+    return "".join("/" + re.sub(r"([][*?\\ ])", r"\\\1", path).replace("\n", "?") + "\n" for path in paths)
+
+
+def origin(sidecar: str) -> str:
+    return f"{sidecar}/repo.git"

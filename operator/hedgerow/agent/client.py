@@ -1,0 +1,134 @@
+"""The workspace's calls to the gateway."""
+
+import hashlib
+import http.client
+import json
+import math
+import ssl
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import BinaryIO
+from urllib.parse import quote, urlencode, urlsplit
+
+from hedgerow.agent.errors import Transient, WorkspaceError, patiently
+from hedgerow.agent.settings import Settings
+from hedgerow.contract.model import Model
+from hedgerow.contract.workspace import (
+    Answer,
+    Artifact,
+    Assignment,
+    Expansion,
+    ExpansionAnswer,
+    Finish,
+    Heartbeat,
+    Holder,
+    Standing,
+)
+
+BLOCK = 1 << 16
+PATIENCE = 60
+"""Seconds for which a call that somebody waits for is tried again."""
+
+
+class Refused(WorkspaceError):
+    """The gateway understood, and said no."""
+
+
+class Client:
+    def __init__(self, settings: Settings) -> None:
+        self._address = urlsplit(settings.gateway)
+        self._token = settings.token
+        self._tls = ssl.create_default_context(cadata=settings.ca or None)
+
+    @contextmanager
+    def exchange(
+        self,
+        method: str,
+        path: str,
+        body: bytes | Iterable[bytes] | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = 120,
+    ) -> Iterator[http.client.HTTPResponse]:
+        """One request, on a connection of its own. Its answer can be read as it arrives."""
+        connection = http.client.HTTPSConnection(self._address.netloc, context=self._tls, timeout=timeout)
+        with closing(connection):
+            try:
+                sent = {**(headers or {}), "Authorization": f"Bearer {self._token()}"}
+                connection.request(method, self._address.path.rstrip("/") + path, body, sent)
+                response = connection.getresponse()
+                if response.status in (401, 429) or response.status >= 500:
+                    raise Transient(
+                        f"the gateway answered {response.status}: {_message(response.read(BLOCK))}"
+                    )
+                yield response
+            except (OSError, http.client.HTTPException) as error:
+                raise Transient(f"cannot reach the gateway: {error}") from error
+
+    def assignment(self, patience: float) -> Assignment | None:
+        """None while there is none yet. Refused once the attempt is over."""
+        data = patiently(lambda: self._call("GET", "/v1/assignment"), patience)
+        return Assignment.model_validate_json(data) if data else None
+
+    def heartbeat(self, beat: Heartbeat, timeout: float) -> Standing:
+        return Standing.model_validate_json(self._call("POST", "/v1/heartbeat", beat, timeout))
+
+    def expand(self, expansion: Expansion, patience: float) -> ExpansionAnswer:
+        data = patiently(lambda: self._call("POST", "/v1/expand", expansion), patience)
+        return ExpansionAnswer.model_validate_json(data)
+
+    def holders(self, kind: str, name: str, patience: float) -> list[Holder]:
+        """Who holds a `path` or a `resource`."""
+        query = urlencode({kind: name}, errors="surrogateescape")
+        data = patiently(lambda: self._call("GET", f"/v1/holders?{query}"), patience)
+        return [Holder.model_validate(holder) for holder in json.loads(data)]
+
+    def finish(self, finish: Finish) -> Answer:
+        return Answer.model_validate_json(
+            patiently(lambda: self._call("POST", "/v1/finish", finish), math.inf)
+        )
+
+    def upload(self, name: str, generation: int, file: BinaryIO, size: int) -> Artifact:
+        def blocks() -> Iterator[bytes]:
+            file.seek(0)
+            for offset in range(0, size, BLOCK):
+                yield file.read(min(BLOCK, size - offset))
+
+        def put() -> bytes:
+            path = f"/v1/artifacts/{quote(name, safe='')}?generation={generation}"
+            with self.exchange("PUT", path, blocks()) as response:
+                return _accepted(response).read()
+
+        return Artifact.model_validate_json(patiently(put, PATIENCE))
+
+    def download(self, artifact: Artifact, file: BinaryIO) -> None:
+        def get() -> None:
+            file.seek(0)
+            file.truncate()
+            digest = hashlib.sha256()
+            with self.exchange("GET", f"/v1/artifacts/{artifact.digest}") as response:
+                while block := _accepted(response).read(BLOCK):
+                    digest.update(block)
+                    file.write(block)
+            if f"sha256:{digest.hexdigest()}" != artifact.digest:
+                raise Transient(f"the input {artifact.name} does not match its digest")
+
+        patiently(get, PATIENCE)
+
+    def _call(self, method: str, path: str, message: Model | None = None, timeout: float = 120) -> bytes:
+        body = message.model_dump_json().encode() if message else None
+        with self.exchange(method, path, body, {"Content-Type": "application/json"}, timeout) as response:
+            return _accepted(response).read()
+
+
+def _accepted(response: http.client.HTTPResponse) -> http.client.HTTPResponse:
+    if response.status >= 300:
+        raise Refused(_message(response.read(BLOCK)))
+    return response
+
+
+def _message(body: bytes) -> str:
+    try:
+        answer = Answer.model_validate_json(body)
+    except ValueError:
+        return body[:200].decode(errors="replace")
+    return f"{answer.reason}: {answer.message}"

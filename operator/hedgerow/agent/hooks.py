@@ -1,0 +1,100 @@
+"""The `PreToolUse` protocol of agent runtimes: which files a call writes, and how to say no."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+RUNTIMES = ("claude-code", "codex")
+CALL_LIMIT = 16 << 20
+
+_PATH_FIELDS = {
+    "Write": "file_path",
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+}
+
+Judge = Callable[[list[str]], str | None]
+"""Given paths from the root of the checkout, says why they may not be written."""
+
+
+def answer(runtime: str, call: bytes, root: Path, judge: Judge) -> str:
+    """What the hook prints: nothing to allow the call. A runtime ignores a crash, so none gets out."""
+    try:
+        paths = written_paths(runtime, call, root)
+        reason = judge(paths) if paths else None
+    except Exception as error:
+        reason = f"Hedgerow could not judge this call: {error}"
+    return "" if reason is None else denial(reason)
+
+
+def denial(reason: str) -> str:
+    decision = {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "deny",
+        "permissionDecisionReason": reason,
+    }
+    return json.dumps({"hookSpecificOutput": decision}) + "\n"
+
+
+def written_paths(runtime: str, call: bytes, root: Path) -> list[str]:
+    if runtime not in RUNTIMES:
+        raise ValueError(f"the runtime must be {' or '.join(RUNTIMES)}")
+    if len(call) > CALL_LIMIT:
+        raise ValueError(f"it is larger than {CALL_LIMIT >> 20} MiB")
+    request = json.loads(call)
+    tool = _text(request, "tool_name")
+    if tool == "apply_patch":
+        targets = list(_patched(_text(request.get("tool_input"), "command")))
+        if not targets:
+            raise ValueError("the patch names no file")
+    elif tool in _PATH_FIELDS:
+        name = _text(request.get("tool_input"), _PATH_FIELDS[tool]).strip()
+        targets = [(os.path.expanduser(name) if name.startswith("~/") else name, True)]
+    else:
+        return []
+    cwd = root / (request.get("cwd") or ".")
+    return list(dict.fromkeys(path for name, follow in targets for path in places(root, cwd / name, follow)))
+
+
+def places(root: Path, path: Path, follow: bool = True) -> Iterator[str]:
+    """Where in the checkout a write ends up. A removal does not `follow` a link in the last step."""
+    if not root.is_dir():
+        raise ValueError(f"{root} is not a folder")
+    top = root.resolve()
+    # Some tools drop `link/..` before the kernel would follow the link.
+    for spelling in dict.fromkeys((path, Path(os.path.abspath(path)))):
+        real = (
+            spelling.resolve()
+            if follow or spelling.name == ".."
+            else spelling.parent.resolve() / spelling.name
+        )
+        if real.is_relative_to(top):
+            yield real.relative_to(top).as_posix()
+
+
+def _text(document: Any, field: str) -> str:
+    value = document.get(field) if isinstance(document, dict) else None
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"it has no {field}")
+    return value
+
+
+def _patched(patch: str) -> Iterator[tuple[str, bool]]:
+    """The files of a Codex patch, and whether each is written or only removed."""
+    updated, in_hunk = "", False
+    for line in patch.split("\n"):
+        # Codex trims a header, but in a hunk a leading space marks context.
+        marker, _, name = (line if in_hunk else line.lstrip()).partition(":")
+        name = name.strip()
+        if marker in ("*** Add File", "*** Update File", "*** Delete File", "*** Move to"):
+            yield name, marker != "*** Delete File"
+            if marker == "*** Move to" and updated:
+                yield updated, False
+            updated, in_hunk = name if marker == "*** Update File" else "", False
+        elif line.strip() == "*** End of File":
+            in_hunk = False
+        elif updated and line.strip():
+            in_hunk = True

@@ -1,0 +1,31 @@
+"""Where one workspace lives, and how it reaches the gateway."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    gateway: str
+    """The gateway's HTTPS address."""
+    ca: str
+    """PEM text that the gateway's certificate must chain to. Empty: the system's authorities."""
+    token: Callable[[], str]
+    """Called for each request, since a token may rotate."""
+    workspace: Path
+    """An empty folder for the checkout."""
+    shared: Path
+    """A folder for what the runner is told: brief, contract, inputs."""
+    private: Path
+    """A folder that the runner has no business in."""
+    port: int = 0
+    """The loopback port to serve the runner on. 0: any that is free."""
+    profile: str = "{}"
+    """`WorkspaceOptions`, as JSON: the clone starts before the models are loaded."""
+    files: Path = Path("/etc/hedgerow/files")
+    """The folder that the profile's ignored files come from."""
+
+    @property
+    def remote(self) -> str:
+        return self.gateway.rstrip("/") + "/v1/repo.git"
