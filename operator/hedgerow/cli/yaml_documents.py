@@ -1,0 +1,78 @@
+"""Parses YAML, and refuses what is ambiguous or would grow out of bounds."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# A long text counts as several values, or aliases to it would be free.
+_CHARACTERS_PER_VALUE = 32
+_LONG_NUMBER = re.compile(r"[-+]?[0-9][0-9:._]{256,}")
+_QUOTE_HINT = "a pattern that starts with `*`, or has braces inside `[…]`, needs quotes"
+
+
+@dataclass(slots=True)
+class _Open:
+    """A list or a mapping that has not ended yet."""
+
+    anchor: str | None
+    values_before: int
+    keys: set[str] | None
+    at_key: bool = True
+
+
+def load(content: bytes, max_depth: int, max_values: int) -> list[Any]:
+    """The documents that are not empty. Raises `ValueError` with the line and the cause."""
+    try:
+        _inspect(content, max_depth, max_values)
+        return [document for document in yaml.load_all(content, _LOADER) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        hint = f"; {_QUOTE_HINT}" if re.search("alias|flow sequence", error.context or "") else ""
+        raise ValueError(f"{line}not valid YAML: {error.problem}{hint}") from None
+    except yaml.reader.ReaderError as error:
+        raise ValueError(f"byte {error.position}: not UTF-8 or UTF-16 text ({error.reason})") from None
+    except (LookupError, AttributeError, TypeError, OverflowError):  # As PyYAML has it for `!!bool x`.
+        raise ValueError("not valid YAML: a value does not fit its type") from None
+
+
+def _inspect(content: bytes, max_depth: int, max_values: int) -> None:
+    """Reads the events first: building the values recurses in C, and copies whatever `<<` merges."""
+    stack = [_Open(None, 0, None)]
+    sizes: dict[str | None, int] = {}
+    values = 0
+    for event in yaml.parse(content, _LOADER):
+        if isinstance(event, yaml.CollectionEndEvent):
+            ended = stack.pop()
+            sizes[ended.anchor] = values - ended.values_before
+        if not isinstance(event, yaml.NodeEvent):
+            continue
+        parent = stack[-1]
+        problem = None
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = size = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            values += size
+            if parent.keys is not None and parent.at_key:
+                if event.value in parent.keys:
+                    problem = f"the key {event.value!r:.80} is given twice, which is ambiguous"
+                parent.keys.add(event.value)
+            if size > 8 and _LONG_NUMBER.fullmatch(event.value):
+                problem = "a number is too long"
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in sizes:
+                problem = f"the alias names nothing above it; {_QUOTE_HINT}"
+            values += sizes.get(event.anchor, 0)
+        else:
+            stack.append(
+                _Open(event.anchor, values, set() if isinstance(event, yaml.MappingStartEvent) else None)
+            )
+            values += 1
+            if len(stack) > max_depth + 1:
+                problem = f"nested more than {max_depth} levels deep"
+        parent.at_key = not parent.at_key
+        if values > max_values:
+            problem = f"more than {max_values:,} values, once aliases are expanded"
+        if problem:
+            raise ValueError(f"line {event.start_mark.line + 1 if event.start_mark else 1}: {problem}")
