@@ -31,7 +31,7 @@ from hedgerow.contract.workspace import (
     Finish,
     Outcome,
 )
-from hedgerow.gate.writes import refusal, resources_of
+from hedgerow.gate.writes import Terms, refusal, resources_of
 
 log = logging.getLogger(__name__)
 
@@ -134,8 +134,8 @@ class Attempt:
 
     def strays(self) -> list[str]:
         changes = self._worktree.changes()
-        assignment = self.lease.assignment
-        return [path for path in changes if refusal(assignment.contract, assignment.policy, path)]
+        terms = Terms(self.contract, self.lease.assignment.policy)
+        return [path for path in changes if terms.refusal(path)]
 
     def save(self, patience: float) -> Snapshot:
         """Push a snapshot if there is anything new in it."""

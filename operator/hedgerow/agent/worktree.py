@@ -145,7 +145,8 @@ class Worktree:
         return head
 
     def _borrow(self) -> None:
-        for name in ("index", "info/exclude"):
+        split = (path.name for path in self._files.path.glob(".git/sharedindex.*"))
+        for name in ("index", "info/exclude", *split):
             try:
                 with self._files.open(f".git/{name}") as source:
                     found = os.fstat(source.fileno())

@@ -1,0 +1,16 @@
+# kubectl create secret generic anthropic --from-literal=api-key=...
+# kubectl patch repository shop --type merge --patch-file examples/runners/claude-code.yaml
+spec:
+  runners:
+    claude-code:
+      image: localhost/hedgerow-claude-code:dev # Built from images/claude-code.
+      # The pod is the sandbox.
+      command: [claude, --print, --verbose, --output-format, stream-json, --permission-mode, bypassPermissions]
+      env:
+        - name: ANTHROPIC_API_KEY
+          valueFrom: {secretKeyRef: {name: anthropic, key: api-key}}
+      resources:
+        requests: {cpu: 250m, memory: 512Mi}
+        limits: {memory: 4Gi}
+      unavailable:
+        messages: ['"api_error_status":401', '"api_error_status":429', '"api_error_status":529']

@@ -1,0 +1,16 @@
+# kubectl create secret generic openai --from-literal=api-key=...
+# kubectl patch repository shop --type merge --patch-file examples/runners/codex.yaml
+spec:
+  runners:
+    codex:
+      image: localhost/hedgerow-codex:dev # Built from images/codex.
+      # The pod is the sandbox.
+      command: [codex, exec, --json, --sandbox, danger-full-access]
+      env:
+        - name: CODEX_API_KEY
+          valueFrom: {secretKeyRef: {name: openai, key: api-key}}
+      resources:
+        requests: {cpu: 250m, memory: 512Mi}
+        limits: {memory: 4Gi}
+      unavailable:
+        messages: [401 Unauthorized, 429 Too Many Requests]
