@@ -64,7 +64,8 @@ class Repo:
             b"\nget-mark :1\n",
             b"" if branch else f"reset {ref}\nfrom {'0' * 40}\n".encode(),
         ]
-        return self.git("fast-import", "--quiet", "--force", input=b"".join(stream))
+        quickly = ["-c", "core.fsync=none"]
+        return self.git(*quickly, "fast-import", "--quiet", "--force", input=b"".join(stream))
 
     def read(self, revision, path):
         return git(self.path, "cat-file", "blob", f"{revision}:{path}").decode()

@@ -38,17 +38,19 @@ def git(
     directory: Path,
     *args: str,
     input: bytes | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     timeout: float | None = None,
 ) -> bytes:
-    """The command's standard output. `env` is added to `environment()`."""
+    """The command's standard output. `env` is added to `environment()`; None unsets a variable."""
     verb = next((arg for arg in args if not arg.startswith("-") and "=" not in arg), "")
     try:
         done = subprocess.run(
             command_line(directory, *args),
             input=input or b"",
             capture_output=True,
-            env={**environment(), **(env or {})},
+            env={
+                name: value for name, value in {**environment(), **(env or {})}.items() if value is not None
+            },
             timeout=timeout,
             # The ledger's flock must be held for as long as any child can still write.
             close_fds=False,
