@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from hedgerow.contract.fields import CommitId, Patterns, ResourceNames
 from hedgerow.contract.model import Model, digest_of
@@ -15,22 +15,33 @@ SCHEMA: Literal["coding.workspace.ownership.v1"] = "coding.workspace.ownership.v
 _scope = lru_cache(maxsize=16384)(Scope)
 
 
+def _no_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+_NUMBER = BeforeValidator(_no_switch)
+_EXACT = 2**53 - 1  # The largest integer that has an RFC 8785 form.
+_Text = Annotated[str, Field(max_length=4096)]
+
+
 class Contract(Model):
     """What one attempt at a task may change. Immutable: any change is a new contract."""
 
     format: Annotated[Literal["coding.workspace.ownership.v1"], Field(alias="schema")]
     """The format and its version."""
-    repo: str
+    repo: _Text
     """Identifies the repository and its target branch."""
     base_commit: CommitId
     """The commit that the work must descend from."""
-    attempt_id: str
+    attempt_id: _Text
     """The attempt that holds the contract."""
-    ownership_generation: Annotated[int, Field(ge=0)]
+    ownership_generation: Annotated[int, Field(ge=0, le=_EXACT), _NUMBER]
     """Rises with each contract of a task. Only the highest is current."""
     paths: Patterns
     """The paths that may change."""
-    policy_digest: str
+    policy_digest: _Text
     """The policy that was in force at signing."""
     read_only: Patterns = ()
     """Paths that the work relies on and may not change."""
@@ -40,17 +51,17 @@ class Contract(Model):
     """Files that take added lines only, and need not be in `paths`."""
     resources: ResourceNames = ()
     """The resources that the attempt holds."""
-    max_patch_bytes: Annotated[int, Field(ge=1)] = 1048576
+    max_patch_bytes: Annotated[int, Field(ge=1, le=_EXACT), _NUMBER] = 1048576
     """The largest change allowed."""
-    lease_seconds: Annotated[int, Field(ge=1)] = 1800
+    lease_seconds: Annotated[int, Field(ge=1, le=_EXACT), _NUMBER] = 1800
     """How long the holder may go without a heartbeat."""
-    task_id: str = ""
+    task_id: _Text = ""
     """The task, as `namespace/name`."""
-    worktree_id: str = ""
+    worktree_id: _Text = ""
     """The one workspace that may use the contract."""
-    epoch: str = ""
+    epoch: _Text = ""
     """The life of the ledger that signed it."""
-    checks_digest: str = ""
+    checks_digest: _Text = ""
     """The task's own checks, as pinned at signing."""
 
     @property

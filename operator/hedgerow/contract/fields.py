@@ -1,5 +1,6 @@
 """Field types that several documents share."""
 
+import re
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated
@@ -11,7 +12,6 @@ from hedgerow.contract import durations, globs, patterns, resources
 MAX_GLOBS = 20000
 
 Name = Annotated[str, Field(max_length=63, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
-CommitId = Annotated[str, Field(max_length=40, pattern=r"^[0-9a-f]{40}$")]
 Digest = Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")]
 Command = Annotated[tuple[Annotated[str, Field(max_length=65536)], ...], Field(min_length=1, max_length=256)]
 
@@ -29,6 +29,16 @@ def _few_globs(listed: tuple[str, ...]) -> tuple[str, ...]:
         raise ValueError(f"the patterns of one list may expand to at most {MAX_GLOBS:,} alternatives")
     return listed
 
+
+def _commit(text: str) -> str:
+    commit = text.strip().lower()
+    if not re.fullmatch(_COMMIT, commit):
+        raise ValueError("must be a full commit id of 40 hexadecimal digits, as `git rev-parse` prints it")
+    return commit
+
+
+_COMMIT = "^[0-9a-f]{40}$"
+CommitId = Annotated[str, _text(_commit), _string(40, _COMMIT)]
 
 # Any segment but `..`, with no backslash. The API server's expressions cannot look ahead.
 _SEGMENT = r"(\.?([^./\\][^/\\]*)?|\.\.[^/\\]+)"
