@@ -1,0 +1,114 @@
+"""`hedgerow plan`: which tasks can run at once, and why the others cannot."""
+
+import argparse
+import json
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+
+from hedgerow.cli.files import REPOSITORY, TASK, Manifest, UnusableInput, read_manifests
+from hedgerow.contract.policy import Policy
+from hedgerow.contract.scope import Scope
+from hedgerow.contract.waves import Claim, DependencyCycle, Plan, Task, arrange
+from hedgerow.gate.verdict import printable
+
+MAX_TASKS = 20000
+_CONFLICTS_SHOWN = 50
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="manifests of tasks, and optionally their Repository: a file, a folder, or - for stdin",
+    )
+    parser.add_argument("--json", action="store_true", help="print the waves and conflicts as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    tasks = list(_tasks(read_manifests(args.files)))
+    try:
+        plan = arrange(tasks)
+    except DependencyCycle as error:
+        raise UnusableInput(str(error)) from None
+    if args.json:
+        conflicts = [{"between": (a, b), "witness": witness} for a, b, witness in plan.conflicts]
+        print(json.dumps({"waves": plan.waves, "conflicts": conflicts}))
+    else:
+        print("\n".join(_describe(plan)))
+    return 0
+
+
+def _by_name(manifests: list[Manifest], kind: str) -> dict[tuple[str, str], Manifest]:
+    # Manifests with no namespace are taken to be meant for the one that the others name.
+    named = {manifest.namespace for manifest in manifests} - {""}
+    usual = named.pop() if len(named) == 1 else "default"
+    found: dict[tuple[str, str], Manifest] = {}
+    for manifest in manifests:
+        if manifest.kind == kind:
+            first = found.setdefault((manifest.namespace or usual, manifest.name), manifest)
+            if first.spec != manifest.spec:
+                raise UnusableInput(
+                    f"{manifest.file}: {kind} {manifest.name} is defined twice; the other is in {first.file}"
+                )
+    return found
+
+
+def _tasks(manifests: list[Manifest]) -> Iterator[Task]:
+    policies = {
+        key: manifest.repository().policy for key, manifest in _by_name(manifests, REPOSITORY).items()
+    }
+    found = _by_name(manifests, TASK)
+    if not found:
+        raise UnusableInput(f"the files hold no {TASK} manifest")
+    if len(found) > MAX_TASKS:
+        raise UnusableInput(f"{len(found):,} tasks are more than the limit of {MAX_TASKS:,}")
+    uses = Counter(name for _, name in found)
+    shown = {(space, name): name if uses[name] == 1 else f"{space}/{name}" for space, name in found}
+    built_in = Policy()
+    for (space, name), manifest in found.items():
+        spec = manifest.task()
+        policy = policies.get((space, spec.repository), built_in)
+        scope = Scope(
+            spec.paths, spec.deny + policy.deny, spec.read_only + policy.read_only, policy.append_only
+        )
+        needs = []
+        for need in dict.fromkeys((*spec.depends_on, *(source.task for source in spec.inputs))):
+            if (space, need) in shown:
+                needs.append(shown[space, need])
+            else:
+                note = f"{name} depends on {need}, which is not in the files; taking it to have landed"
+                print(f"hedgerow plan: {note}", file=sys.stderr)
+        claim = Claim(f"{space}/{spec.repository}", scope, spec.resources)
+        yield Task(shown[space, name], claim, tuple(needs), spec.priority)
+
+
+def _describe(plan: Plan) -> Iterator[str]:
+    for number, wave in enumerate(plan.waves, 1):
+        yield _wrapped(f"Wave {number}: ", ", ".join(wave))
+    yield ""
+    if not plan.conflicts:
+        yield "No conflicts."
+    else:
+        yield "Conflicts:"
+        for a, b, witness in plan.conflicts[:_CONFLICTS_SHOWN]:
+            yield f"  {a} and {b} both claim {printable(witness)}"
+        if (more := len(plan.conflicts) - _CONFLICTS_SHOWN) > 0:
+            yield f"  and {more:,} more, which --json lists"
+    if len(plan.waves) > 1:
+        yield ""
+        yield _wrapped("Critical path: ", " -> ".join(plan.critical_path))
+
+
+def _wrapped(title: str, text: str) -> str:
+    indent = " " * len(title)
+    return textwrap.fill(
+        text,
+        100,
+        initial_indent=title,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
