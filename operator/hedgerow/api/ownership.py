@@ -15,7 +15,7 @@ from hedgerow.contract.workspace import Artifact, ArtifactName, Output
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 
 # The fields of a spec that may change after it is created.
-MUTABLE = ("cancel", "priority", "maxAttempts", "expandWithin", "holder")
+MUTABLE = ("cancel", "priority", "maxAttempts", "expandWithin", "expandResources", "holder")
 
 
 class Port(Model):
@@ -67,7 +67,9 @@ class OwnershipSpec(Model):
     resources: ResourceNames = ()
     """The resources that it holds, such as `lockfile:uv.lock` or `migration-slot:billing`."""
     expand_within: Patterns = ()
-    """Paths that it may claim as it goes, with their lockfiles and migration slots."""
+    """Paths that it may claim as it goes, with the resources that they belong to."""
+    expand_resources: ResourceNames = ()
+    """Further resources that it may claim as it goes."""
     lease: Duration = timedelta(minutes=30)
     """How long an attempt may go without a heartbeat."""
     timeout: Duration = timedelta(hours=4)
@@ -116,6 +118,8 @@ class OwnershipStatus(Status):
     """Where the task stands."""
     generation: int = 0
     """The ownership generation. Work of a lower one cannot land."""
+    epoch: str = ""
+    """The life of the ledger that wrote this status."""
     attempt: str = ""
     """The current attempt, which also names its pod and Service."""
     attempts: int = 0

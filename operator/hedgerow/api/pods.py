@@ -13,6 +13,9 @@ Fragment = dict[str, Any]
 Fragments = Annotated[tuple[Fragment, ...], Field(max_length=100)]
 Image = Annotated[str, Field(min_length=1, max_length=512)]
 
+SIDECAR_PORT = 7411
+FIRST_DATABASE_PORT = 5432
+
 
 class Database(Model):
     """A private, empty PostgreSQL database."""

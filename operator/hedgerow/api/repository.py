@@ -69,6 +69,8 @@ class RepositorySpec(Model):
     """How long the work, snapshots, artifacts and logs of a finished task are kept."""
     suspend: bool = False
     """Grant no new claims. Work in progress goes on."""
+    acknowledge: Annotated[str, Field(max_length=64)] = ""
+    """Lets landing go on after a halt. Set it to the token in the `Ready` condition."""
 
     @model_validator(mode="after")
     def _references(self) -> Self:

@@ -1,0 +1,146 @@
+"""An attempt's life between its signing and its submission: its start, its artifacts and its last word."""
+
+from collections.abc import Mapping
+
+from hedgerow.contract.workspace import Answer, Artifact, Assignment, Finish, Outcome
+from hedgerow.coordinator import signing
+from hedgerow.coordinator.coordinator import Cause, Coordinator
+from hedgerow.coordinator.submission import NO_CHANGE, UNKNOWN_ATTEMPT, Submissions
+from hedgerow.ledger.ledger import Transition
+from hedgerow.ledger.records import Claim, Manifest, State
+
+MAX_ARTIFACTS = 100
+MAX_ATTEMPT_BYTES = 2**30
+# An agent could claim for ever that its model is away.
+_MAX_EXCUSED = 50
+
+OVER = Answer(ok=False, reason="Fenced", message="this attempt is over")
+STALE = Answer(ok=False, reason="StaleGeneration", message="that generation is not the current one")
+
+
+class Attempts:
+    def __init__(self, coordinator: Coordinator, submissions: Submissions) -> None:
+        self._coordinator = coordinator
+        self._ledger = coordinator.ledger
+        self._submissions = submissions
+        self._refusals: dict[str, tuple[int, float]] = {}
+
+    def start_after(self, claim: Claim) -> float:
+        """When the attempt's pod may start. While a model's API refuses a runner, all its tasks wait."""
+        return max(claim.not_before, self._refusals.get(claim.runner or "", (0, 0))[1])
+
+    def assignment(self, attempt: str, now: float) -> Assignment | Answer:
+        """The first call starts the attempt's lease and its deadline."""
+        self._coordinator.settle(now)
+        claim = self._ledger.holder_of(attempt)
+        if claim is None or (task := self._coordinator.task_of(claim)) is None:
+            return OVER
+        if claim.started_at is None:
+            self._ledger.commit(Transition("start", [claim.but(started_at=now)]), now)
+        previous = claim.previous
+        # Its pod may have pushed a last snapshot after the handover was written.
+        if previous and (manifest := self._ledger.manifest(previous.attempt)) and manifest.work:
+            previous = previous.but(commit=manifest.work)
+        if previous and previous.commit and not self._ledger.objects.has_commit(previous.commit):
+            previous = previous.but(commit=None)
+        return Assignment(
+            task=task.name,
+            prompt=task.spec.prompt,
+            branch=self._coordinator.spec.branch,
+            contract=claim.contract,
+            policy=self._ledger.terms.policy,
+            seconds_left=int(task.spec.timeout.total_seconds() - (now - (claim.started_at or now))),
+            expand_within=task.spec.expand_within,
+            ports={port.name: port.port for port in task.spec.ports},
+            databases=tuple(database.name for database in task.spec.databases) if claim.runner else (),
+            inputs=claim.inputs,
+            outputs=task.spec.outputs,
+            previous=previous,
+        )
+
+    def refuses(self, attempt: str, generation: int, artifact: Artifact) -> Answer | None:
+        claim = self._ledger.holder_of(attempt)
+        if claim is None or claim.generation != generation:
+            return STALE if claim else OVER
+        others = [a for a in self._coordinator.manifest_of(claim).artifacts if a.name != artifact.name]
+        if len(others) >= MAX_ARTIFACTS or sum(a.size for a in [*others, artifact]) > MAX_ATTEMPT_BYTES:
+            message = (
+                f"an attempt may attach {MAX_ARTIFACTS} artifacts, of {MAX_ATTEMPT_BYTES >> 20} MiB in all"
+            )
+            return Answer(ok=False, reason="TooManyArtifacts", message=message)
+        return None
+
+    def attach(self, attempt: str, generation: int, artifact: Artifact, now: float) -> Artifact | Answer:
+        if answer := self.refuses(attempt, generation, artifact):
+            return answer
+        manifest = self._ledger.manifest(attempt)
+        assert manifest is not None
+        others = tuple(other for other in manifest.artifacts if other.name != artifact.name)
+        self._ledger.commit(Transition("attach", [manifest.but(artifacts=(*others, artifact))]), now)
+        return artifact
+
+    def record(self, attempt: str, evidence: Mapping[str, object], now: float) -> None:
+        """Adds what the operator itself saw, such as the transcript, to the attempt's manifest."""
+        if (manifest := self._ledger.manifest(attempt)) and (updated := manifest.but(**evidence)) != manifest:
+            self._ledger.commit(Transition("record", [updated]), now)
+
+    def finish(self, attempt: str, finish: Finish, now: float) -> Answer:
+        if (manifest := self._ledger.manifest(attempt)) is None:
+            return UNKNOWN_ATTEMPT
+        if finish.outcome == Outcome.DONE and not (
+            finish.head and self._ledger.objects.has_commit(finish.head)
+        ):
+            return Answer(ok=False, reason="UnknownHead", message="push the head before you finish")
+        claim = self._ledger.holder_of(attempt)
+        if claim and claim.generation != finish.generation:
+            return STALE
+        if claim:
+            self.record(attempt, {"notes": finish}, now)
+        answer = OVER
+        if finish.outcome == Outcome.DONE and finish.head:
+            answer = self._submissions.submit(attempt, finish.head, now)
+        claim = self._ledger.holder_of(attempt)
+        if claim and claim.state == State.HELD:
+            answer = self._end(claim, finish, answer, now)
+        elif claim:
+            self._refusals.pop(claim.runner or "", None)
+            self._ledger.commit(Transition("finish", [claim.but(finished=True)]), now)
+            if answer is OVER:
+                answer = Answer(ok=True, reason="Submitted", message=f"candidate {claim.candidate} stands")
+        if manifest.holder:
+            self._coordinator.vacate(manifest.task, attempt, now)
+        return answer
+
+    def _end(self, claim: Claim, finish: Finish, answer: Answer, now: float) -> Answer:
+        """The runner is done, and nothing of it is in the queue."""
+        manifest, said = self._coordinator.manifest_of(claim), f": {finish.message}" if finish.message else ""
+        outcome = Outcome.NO_CHANGE if answer is NO_CHANGE else finish.outcome
+        runner = claim.runner or ""
+        refusals, until = self._refusals.pop(runner, (0, 0))
+        match outcome:
+            case Outcome.NO_CHANGE if self._only_hands_in_outputs(claim, manifest):
+                if missing := self._submissions.missing_outputs(claim, manifest):
+                    cause = Cause(missing.reason, missing.message)
+                else:
+                    claim = claim.but(artifacts=manifest.artifacts)
+                    cause = Cause("OutputsDelivered", "it handed in its outputs", then=State.LANDED)
+            case Outcome.NO_CHANGE:
+                cause = Cause("NoChange", f"the runner changed nothing{said}", then=State.FAILED)
+            case Outcome.BLOCKED:
+                cause = Cause("Blocked", f"the runner could not go on{said}", then=State.FAILED)
+            case Outcome.UNAVAILABLE:
+                # Runners that were refused together count once.
+                refusals += now >= until
+                self._refusals[runner] = (refusals, max(until, now + signing.backoff(refusals + 1)))
+                claim = claim.but(excused=claim.excused + 1)
+                message = f"the model's API refused the runner{said}"
+                cause = Cause("ModelUnavailable", message, free=claim.excused <= _MAX_EXCUSED)
+            case Outcome.FAILED:
+                cause = Cause("RunnerFailed", f"the runner failed{said}")
+            case Outcome.DONE:
+                cause = Cause(answer.reason, answer.message)
+        self._coordinator.end_attempt(claim, cause, now)
+        return Answer(ok=outcome != Outcome.DONE, reason=cause.reason, message=cause.message)
+
+    def _only_hands_in_outputs(self, claim: Claim, manifest: Manifest) -> bool:
+        return not claim.paths and bool(self._coordinator.tasks[manifest.task].spec.outputs)

@@ -1,0 +1,38 @@
+"""Drops what is older than the repository's retention. Receipts are kept for ever."""
+
+from hedgerow.coordinator.coordinator import Coordinator
+from hedgerow.ledger.ledger import Record, Transition
+
+# A tree is rarely tested again after a day, and a check's environment does not stay the same for ever.
+_RESULT_SECONDS = 86400
+
+
+def expire(coordinator: Coordinator, now: float) -> None:
+    ledger = coordinator.ledger
+    before = now - coordinator.spec.retention.total_seconds()
+    claims = list(ledger.claims.values())
+    # All of an unfinished or recently finished task stays, however old its first attempts are.
+    kept = {
+        c.uid for c in claims if c.signed or c.workspaces or c.at >= before or c.task in coordinator.waits
+    }
+    drop: list[Record] = [c for c in claims if c.uid not in kept and c.task not in coordinator.tasks]
+    drop += [c for c in ledger.candidates.values() if c.uid not in kept and c.at < before]
+    stored = {
+        a.digest
+        for c in claims
+        if c.uid in kept or c.task in coordinator.tasks
+        for a in (*c.artifacts, *c.inputs)
+    }
+    for manifest in ledger.manifests():
+        if manifest.uid not in kept and (manifest.ended_at or now) < before:
+            drop.append(manifest)
+        else:
+            stored |= {a.digest for a in (*manifest.artifacts, manifest.transcript) if a}
+    for result in ledger.results.values():
+        if not ledger.queued and result.at < max(before, now - _RESULT_SECONDS):
+            drop.append(result)
+        else:
+            stored.add(result.log)
+    if drop:
+        ledger.commit(Transition("expire", drop=drop), now)
+    ledger.artifacts.sweep(stored, before)

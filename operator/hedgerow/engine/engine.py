@@ -1,0 +1,209 @@
+"""One repository at work.
+
+Three loops share the event loop: deciding, talking to the upstream, and housekeeping. Whatever reads
+git objects or writes the ledger runs on the repository's one thread, in the order it was asked for,
+so a slow gate delays this repository alone. Heartbeats and the network never wait for that thread.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar, TypeVarTuple
+
+from hedgerow import metrics
+from hedgerow.api.repository import RepositorySpec, RepositoryStatus
+from hedgerow.contract.workspace import Heartbeat, Standing
+from hedgerow.coordinator.retention import expire
+from hedgerow.coordinator.tasks import Task, Wait
+from hedgerow.engine.core import Core
+from hedgerow.git.command import git
+from hedgerow.git.transport import Remote, UpstreamError
+from hedgerow.ledger.ledger import Record
+from hedgerow.ledger.records import Candidate, Claim
+from hedgerow.queue.landing import Planner
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+Secret = Callable[[], Awaitable[Mapping[str, bytes]]]
+
+_WALL_AT_START = time.time() - time.monotonic()
+_HOUSEKEEPING_SECONDS = 600
+
+
+def now() -> float:
+    """The time of day, but deaf to a clock that is set while we run."""
+    return _WALL_AT_START + time.monotonic()
+
+
+class Listener:
+    """Told on the event loop about what changed."""
+
+    def task_changed(self, name: str) -> None: ...
+
+    def candidate_changed(self, name: str) -> None: ...
+
+    def stepped(self) -> None: ...
+
+
+class Engine(Core):
+    def __init__(
+        self,
+        root: Path,
+        name: str,
+        spec: RepositorySpec,
+        secret: Secret,
+        listener: Listener,
+        planner: Planner,
+    ) -> None:
+        super().__init__(root, name, spec, planner)
+        self.problems: dict[str, Wait] = {}
+        """What keeps each loop from its work."""
+        self.flags: dict[str, dict[str, Wait]] = {}
+        """By attempt: what people should know about it, such as writes outside its claim."""
+        self._secret = secret
+        self._listener = listener
+        self._loop = asyncio.get_running_loop()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
+        self._decide_now = asyncio.Event()
+        self._sync_now = asyncio.Event()
+
+    async def call(self, function: Callable[[*Ts, float], T], *args: *Ts) -> T:
+        """Runs `function(*args, now)` on the ledger's thread, and then looks for what follows from it."""
+        try:
+            return await self.read(lambda: function(*args, now()))
+        finally:
+            self._decide_now.set()
+
+    async def read(self, function: Callable[[], T]) -> T:
+        return await self._loop.run_in_executor(self._thread, function)
+
+    def want(self, name: str, task: Task | None) -> None:
+        self._thread.submit(lambda: self.coordinator.want(task) if task else self.coordinator.forget(name))
+        self._decide_now.set()
+
+    def configure(self, spec: RepositorySpec) -> None:
+        self.spec = spec
+        self._thread.submit(lambda: self.coordinator.configure(spec))
+        self._decide_now.set()
+        self._sync_now.set()
+
+    def heartbeat(self, attempt: str, beat: Heartbeat) -> Standing:
+        self.coordinator.leases.renew(attempt, now())
+        if (claim := self.ledger.holder_of(attempt)) is None:
+            return Standing(contract_digest=None)
+        message = f"changed outside the contract, which the gate will reject: {', '.join(beat.strays)}"
+        self.flag(attempt, "InsideContract", Wait("StrayWrites", message) if beat.strays else None)
+        return Standing(contract_digest=claim.contract.digest)
+
+    def flag(self, attempt: str, aspect: str, problem: Wait | None) -> None:
+        claim, flags = self.ledger.holder_of(attempt), self.flags.get(attempt, {})
+        if claim and flags.get(aspect) != problem:
+            others = {key: value for key, value in flags.items() if key != aspect}
+            self.flags[attempt] = others | ({aspect: problem} if problem else {})
+            self._listener.task_changed(claim.task)
+
+    async def open(self, tasks: Sequence[Task], seen: RepositoryStatus) -> None:
+        """Raises `LedgerError` or `UpstreamError`. Nothing is granted until the upstream has been read."""
+        known = await self.read(self.open_ledger)
+        tip = await asyncio.to_thread((await self._remote()).fetch, known)
+        await self.read(lambda: self.recover(tasks, tip, seen, now()))
+        self.ledger.listeners.append(self._announce)
+        self.coordinator.on_wait = self._announce_task
+
+    async def close(self) -> None:
+        await self.read(self.close_ledger)
+        self._thread.shutdown(wait=False)
+
+    def _announce_task(self, name: str) -> None:
+        self._loop.call_soon_threadsafe(self._listener.task_changed, name)
+
+    def _announce(self, record: Record) -> None:
+        if isinstance(record, Candidate):
+            self._loop.call_soon_threadsafe(self._listener.candidate_changed, record.name)
+        if isinstance(record, Claim | Candidate):
+            self._announce_task(record.task)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as loops:
+            loops.create_task(self._keep_deciding())
+            loops.create_task(self._keep_in_sync())
+            loops.create_task(self._keep_house())
+
+    async def _guarded(self, loop: str, work: Awaitable[object]) -> bool:
+        try:
+            await work
+        except UpstreamError as error:
+            metrics.DELIVERY_ERRORS.labels(self.name, error.reason).inc()
+            logger.warning("upstream: %s", error, extra={"repository": self.name})
+            self.problems[loop] = Wait(error.reason, str(error))
+        except Exception as error:
+            logger.exception("%s failed", loop, extra={"repository": self.name})
+            self.problems[loop] = Wait("InternalError", f"{loop}: {error}")
+        else:
+            self.problems.pop(loop, None)
+        return loop not in self.problems
+
+    async def _keep_deciding(self) -> None:
+        swept = 0.0
+        while True:
+            self._decide_now.clear()
+            if now() - swept >= 1:
+                swept = now()
+                await self._guarded("sweeping", self.read(lambda: self.coordinator.sweep(now())))
+                self.flags = {a: flags for a, flags in self.flags.items() if self.ledger.holder_of(a)}
+            if not await self._guarded("deciding", self.read(lambda: self._decide(now()))):
+                await asyncio.sleep(1)
+            self._listener.stepped()
+            await _wait(self._decide_now, 1)
+
+    def _decide(self, at: float) -> None:
+        before = self.ledger.queue
+        try:
+            if self.decide(at):
+                self._loop.call_soon_threadsafe(self._decide_now.set)
+        finally:
+            if self.ledger.queue != before:
+                self._loop.call_soon_threadsafe(self._sync_now.set)
+
+    async def _keep_in_sync(self) -> None:
+        while True:
+            self._sync_now.clear()
+            await self._guarded("upstream", self._sync())
+            await _wait(self._sync_now, self.courier.pause(self.spec.upstream.poll_interval.total_seconds()))
+
+    async def _sync(self) -> None:
+        try:
+            remote = await self._remote()
+            target, queue = await self.read(lambda: (self.ledger.target, self.ledger.queue))
+            trip = await asyncio.to_thread(self.courier.travel, remote, target, queue)
+            await self.call(self.courier.settle, trip)
+        except UpstreamError:
+            self.courier.failures += 1
+            raise
+        if trip.error and trip.error is self.courier.error:
+            metrics.DELIVERY_ERRORS.labels(self.name, trip.error.reason).inc()
+        if error := self.courier.error:
+            self.problems["delivery"] = Wait(error.reason, str(error))
+        else:
+            self.problems.pop("delivery", None)
+
+    async def _remote(self) -> Remote:
+        return Remote(self.directory, self.spec.upstream.url, self.spec.branch, await self._secret())
+
+    async def _keep_house(self) -> None:
+        await self._guarded("indexing", self.read(lambda: self.gate.warm(self.ledger.target)))
+        while True:
+            await asyncio.sleep(min(_HOUSEKEEPING_SECONDS, self.spec.retention.total_seconds()))
+            await self._guarded("retention", self.call(expire, self.coordinator))
+            await self._guarded("packing", asyncio.to_thread(git, self.directory, "gc", "--auto", "--quiet"))
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)

@@ -1,0 +1,103 @@
+"""What a workspace asks for, apart from git."""
+
+import asyncio
+from typing import TypeVar
+
+from aiohttp import web
+from pydantic import ValidationError
+
+from hedgerow.contract.model import Model, explain
+from hedgerow.contract.resources import normalise
+from hedgerow.contract.workspace import Answer, Artifact, Expansion, Finish, Heartbeat, Holder
+from hedgerow.coordinator.expansion import expand
+from hedgerow.coordinator.tasks import Wait
+from hedgerow.gateway.callers import CALLER, attempt_of, refuse, reply
+
+routes = web.RouteTableDef()
+
+M = TypeVar("M", bound=Model)
+MAX_ARTIFACT_BYTES = 64 * 2**20
+_SMALL_BODY_BYTES = 4096
+
+
+async def _body(request: web.Request, model: type[M]) -> M:
+    data = await request.read()
+    try:
+        if len(data) <= _SMALL_BODY_BYTES:
+            return model.model_validate_json(data)
+        # Thousands of patterns take long enough to validate that others' heartbeats would notice.
+        return await asyncio.to_thread(model.model_validate_json, data)
+    except ValidationError as error:
+        raise refuse(web.HTTPBadRequest, "InvalidRequest", explain(error)) from None
+
+
+@routes.get("/v1/assignment")
+async def assignment(request: web.Request) -> web.Response:
+    engine, attempt = attempt_of(request)
+    found = await engine.call(engine.attempts.assignment, attempt)
+    return reply(found, 409) if isinstance(found, Answer) else reply(found.but(env=dict(request[CALLER].env)))
+
+
+@routes.post("/v1/heartbeat")
+async def heartbeat(request: web.Request) -> web.Response:
+    engine, attempt = attempt_of(request)
+    return reply(engine.heartbeat(attempt, await _body(request, Heartbeat)))
+
+
+@routes.post("/v1/expand")
+async def expansion(request: web.Request) -> web.Response:
+    engine, attempt = attempt_of(request)
+    asked = await _body(request, Expansion)
+    answer = await engine.call(expand, engine.coordinator, engine.gate, attempt, asked)
+    why = f" (the agent says: {asked.reason})" if asked.reason else ""
+    engine.flag(attempt, "Expanded", None if answer.contract else Wait(answer.reason, answer.message + why))
+    return reply(answer)
+
+
+@routes.get("/v1/holders")
+async def holders(request: web.Request) -> web.Response:
+    engine, _ = attempt_of(request)
+    path, resource = request.query.get("path"), request.query.get("resource", "")
+
+    def look() -> list[Holder]:
+        index = engine.ledger.index
+        tasks = index.holders(path) if path else index.resource_holders(normalise(resource))
+        return [Holder(task=task, generation=engine.ledger.claims[task].generation) for task in tasks]
+
+    try:
+        return web.json_response([holder.plain() for holder in await engine.read(look)])
+    except ValueError as error:
+        raise refuse(web.HTTPBadRequest, "InvalidRequest", f"name a path or a resource: {error}") from None
+
+
+@routes.post("/v1/finish")
+async def finish(request: web.Request) -> web.Response:
+    engine, attempt = attempt_of(request)
+    return reply(await engine.call(engine.attempts.finish, attempt, await _body(request, Finish)))
+
+
+@routes.put("/v1/artifacts/{name}")
+async def attach(request: web.Request) -> web.Response:
+    engine, attempt = attempt_of(request)
+    try:
+        generation = int(request.query.get("generation", ""))
+        artifact = Artifact(name=request.match_info["name"], digest="sha256:" + "0" * 64, size=0)
+    except ValueError as error:
+        why = explain(error) if isinstance(error, ValidationError) else "generation: give a number"
+        raise refuse(web.HTTPBadRequest, "InvalidRequest", why) from None
+    content = await request.clone(client_max_size=MAX_ARTIFACT_BYTES).read()
+    sized = artifact.but(size=len(content))
+    if refusal := await engine.read(lambda: engine.attempts.refuses(attempt, generation, sized)):
+        return reply(refusal, 409)
+    digest = await asyncio.to_thread(engine.ledger.artifacts.put, content)
+    attached = await engine.call(engine.attempts.attach, attempt, generation, sized.but(digest=digest))
+    return reply(attached, 409 if isinstance(attached, Answer) else 200)
+
+
+@routes.get("/v1/artifacts/{digest}")
+async def fetch_input(request: web.Request) -> web.StreamResponse:
+    engine, attempt = attempt_of(request)
+    claim, digest = engine.ledger.holder_of(attempt), request.match_info["digest"]
+    if claim is None or digest not in {artifact.digest for artifact in claim.inputs}:
+        raise refuse(web.HTTPNotFound, "NotAnInput", "that is not one of this attempt's inputs")
+    return web.FileResponse(engine.ledger.artifacts.path(digest))

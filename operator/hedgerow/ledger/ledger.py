@@ -1,0 +1,337 @@
+"""One repository's ledger: its records in memory, and the transactions that change them.
+
+One thread writes. Others may read the attributes at any time, because records are immutable and
+are replaced only after their transaction is on disk. Every transaction advances the journal and
+verifies the policy, so one that was decided on an outdated view fails as a whole.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import pygit2
+from pydantic import ValidationError
+
+from hedgerow.api.candidate import CandidatePhase
+from hedgerow.contract.index import ClaimIndex
+from hedgerow.contract.model import Model, explain
+from hedgerow.contract.resources import is_lease
+from hedgerow.contract.scope import Scope
+from hedgerow.git.objects import EMPTY_TREE, Objects
+from hedgerow.ledger.artifacts import Artifacts
+from hedgerow.ledger.records import Candidate, Claim, Entry, Halt, Manifest, Receipt, Result, State, Terms
+from hedgerow.ledger.refs import ABSENT, LedgerError, Refs
+
+ROOT = "refs/hedgerow/"
+JOURNAL, POLICY, QUEUE, HALT = (ROOT + name for name in ("journal", "policy", "queue", "halt"))
+# The journal is cut after this many entries, so that it cannot fill the disk. Claims keep their own history.
+_JOURNAL_LENGTH = 10000
+
+Record = Terms | Halt | Claim | Candidate | Manifest | Receipt | Result
+M = TypeVar("M", bound=Model)
+
+
+def _encode(name: str) -> str:
+    """`x.lock` is a legal object name and an illegal ref; no object name has an underscore."""
+    return name.replace(".", "_")
+
+
+def attempt_ref(attempt: str, leaf: str) -> str:
+    return f"{ROOT}attempts/{attempt}/{leaf}"
+
+
+def ref_of(record: Record) -> str:
+    match record:
+        case Terms():
+            return POLICY
+        case Halt():
+            return HALT
+        case Claim():
+            return f"{ROOT}claims/{_encode(record.task)}"
+        case Candidate():
+            return f"{ROOT}candidates/{_encode(record.name)}"
+        case Manifest():
+            return attempt_ref(record.attempt, "manifest")
+        case Receipt():
+            return _receipt_ref(record.contract_digest)
+        case Result():
+            return f"{ROOT}results/{record.tree}/{record.definition.removeprefix('sha256:')}"
+
+
+def _receipt_ref(contract_digest: str) -> str:
+    return f"{ROOT}receipts/{contract_digest.removeprefix('sha256:')}"
+
+
+def directory_for(root: Path, repository: str, branch: str) -> Path:
+    """A `Repository` that is made again for the same branch finds its old ledger."""
+    return root / repository / (hashlib.sha256(branch.encode()).hexdigest()[:16] + ".git")
+
+
+class StaleCandidate(LedgerError):
+    """A candidate at the fence is not the current work of a current contract."""
+
+
+@dataclass
+class Transition:
+    """All that one transaction changes."""
+
+    kind: str
+    write: list[Record] = field(default_factory=list)
+    drop: list[Record] = field(default_factory=list)
+    target: str | None = None
+    queue: str | None = None
+    pins: Mapping[str, str] = field(default_factory=dict)
+    """Refs that only keep pushed commits alive."""
+
+
+class Ledger:
+    def __init__(self, directory: Path, branch: str) -> None:
+        self._store = Refs(directory)
+        self._branch = f"refs/heads/{branch}"
+        self._entries = 0
+        self.listeners: list[Callable[[Record], None]] = []
+        try:
+            self._store.point_head_at(self._branch)
+            self.objects = Objects(directory, durable=True)
+            self.artifacts = Artifacts(directory / "artifacts")
+            self._load(self._store.read())
+        except BaseException:
+            self._store.close()
+            raise
+
+    def close(self) -> None:
+        self.objects.close()
+        self._store.close()
+
+    @property
+    def is_new(self) -> bool:
+        return POLICY not in self._refs
+
+    @property
+    def target(self) -> str:
+        """The newest commit known to be on the upstream branch."""
+        return self._refs[self._branch]
+
+    @property
+    def queue(self) -> str:
+        """The newest accepted commit."""
+        return self._refs[QUEUE]
+
+    @property
+    def in_flight(self) -> bool:
+        return self.queue != self.target
+
+    @property
+    def tampered(self) -> bool:
+        """Whether the branch or the queue is somewhere that no transition put it."""
+        entry = self._read(self._refs[JOURNAL], Entry)
+        return (entry.target, entry.queue) != (self._refs.get(self._branch), self._refs.get(QUEUE))
+
+    def holder_of(self, attempt: str) -> Claim | None:
+        """The live claim whose current attempt this is."""
+        return self._by_attempt.get(attempt)
+
+    def live(self) -> list[Claim]:
+        return list(self._by_attempt.values())
+
+    def manifest(self, attempt: str) -> Manifest | None:
+        commit = self.manifest_id(attempt)
+        return self._read(commit, Manifest) if commit else None
+
+    def manifest_id(self, attempt: str) -> str | None:
+        return self._refs.get(attempt_ref(attempt, "manifest"))
+
+    def manifests(self) -> Iterator[Manifest]:
+        for ref, commit in list(self._refs.items()):
+            if ref.startswith(f"{ROOT}attempts/") and ref.endswith("/manifest"):
+                yield self._read(commit, Manifest)
+
+    def receipt(self, contract_digest: str) -> Receipt | None:
+        commit = self._refs.get(_receipt_ref(contract_digest))
+        return self._read(commit, Receipt) if commit else None
+
+    def history(self, task: str) -> Iterator[Claim]:
+        """Every state that the task has been in, newest first."""
+        commit = self._refs.get(ref_of(self.claims[task])) if task in self.claims else None
+        while commit:
+            yield self._read(commit, Claim)
+            commit = next(map(str, self.objects.commit(commit).parent_ids), None)
+
+    def fence(self, receipts: Sequence[Receipt], now: float) -> None:
+        """Accepts a batch: verifies the policy, consumes the claims and moves the queue, all at once."""
+        if self.in_flight or self.halt:
+            raise LedgerError("landing is halted, or another batch is in flight")
+        transition, parent, policy = Transition("fence"), self.queue, self.terms.digest
+        for receipt in receipts:
+            candidate, claim = self.candidates[receipt.candidate], self.claims[receipt.task]
+            if claim.state != State.SUBMITTED or candidate.phase != CandidatePhase.QUEUED:
+                raise StaleCandidate(f"{candidate.name} is not waiting to land")
+            if (claim.generation, claim.contract.digest) != (candidate.generation, candidate.contract_digest):
+                raise StaleCandidate(f"{candidate.name} was made under a superseded contract")
+            if claim.contract.policy_digest != policy:
+                raise StaleCandidate(f"{candidate.name} was made under a superseded policy")
+            if [str(id) for id in self.objects.commit(receipt.commit).parent_ids] != [parent]:
+                raise StaleCandidate(f"{candidate.name} was not tested on the head of the queue")
+            parent = receipt.commit
+            transition.write += [
+                claim.but(state=State.ACCEPTED, at=now),
+                candidate.but(phase=CandidatePhase.ACCEPTED, at=now, receipt=receipt),
+            ]
+        transition.queue = parent
+        self.commit(transition, now)
+
+    def commit(self, transition: Transition, now: float) -> None:
+        new = dict(transition.pins)
+        for record in transition.drop:
+            new[ref_of(record)] = ABSENT
+            if isinstance(record, Manifest):
+                new |= {attempt_ref(record.attempt, leaf): ABSENT for leaf in ("head", "snapshot")}
+        written = {ref_of(record): record for record in transition.write}
+        for ref, record in written.items():
+            new[ref] = self._write(record, self._parents(ref, record), now)
+        new[self._branch] = transition.target or self.target
+        new[QUEUE] = transition.queue or self.queue
+        new.setdefault(POLICY, self._refs.get(POLICY, ABSENT))
+        entry = Entry(
+            kind=transition.kind,
+            at=now,
+            subjects=tuple(ref.removeprefix(ROOT) for ref in written)[:100],
+            target=new[self._branch],
+            queue=new[QUEUE],
+        )
+        self._entries += 1
+        chained = JOURNAL in self._refs and self._entries % _JOURNAL_LENGTH
+        new[JOURNAL] = self._write(entry, [self._refs[JOURNAL]] if chained else [], now)
+        try:
+            self._store.transact({ref: (self._refs.get(ref, ABSENT), value) for ref, value in new.items()})
+        except LedgerError:
+            # It may have committed without saying so. Only the disk knows.
+            on_disk = self._store.read()
+            if on_disk.get(JOURNAL) != new[JOURNAL]:
+                if on_disk != self._refs:
+                    self._distrust(on_disk, now)
+                raise
+        self._refs |= {ref: value for ref, value in new.items() if value != ABSENT}
+        for ref in [ref for ref, value in new.items() if value == ABSENT]:
+            self._refs.pop(ref, None)
+        for record in transition.drop:
+            self._forget(record)
+        for record in written.values():
+            self._remember(record)
+        for record in [*transition.drop, *written.values()]:
+            for listener in self.listeners:
+                listener(record)
+
+    def _distrust(self, on_disk: dict[str, str], now: float) -> None:
+        """Someone else wrote refs. Only what came with a journal entry stands, and landing stops."""
+        if on_disk.get(JOURNAL) == self._refs.get(JOURNAL):
+            ours = {r: (on_disk.get(r, ABSENT), self._refs.get(r, ABSENT)) for r in on_disk | self._refs}
+            self._store.transact({ref: move for ref, move in ours.items() if move[0] != move[1]})
+        else:
+            self._load(on_disk)
+        self.commit(Transition("halt", [unexplained_refs()]), now)
+
+    def repair(self, now: float) -> None:
+        """Puts the branch and the queue back where the journal left them, and stops landing."""
+        entry = self._read(self._refs[JOURNAL], Entry)
+        self.commit(Transition("halt", [unexplained_refs()], target=entry.target, queue=entry.queue), now)
+
+    def _parents(self, ref: str, record: Record) -> list[str]:
+        """A record's earlier versions, then the head that it keeps from being collected."""
+        earlier = self._refs.get(ref) if isinstance(record, Terms | Claim | Manifest) else None
+        head = record.head if isinstance(record, Candidate | Manifest) else ""
+        return [commit for commit in (earlier, head) if commit and self.objects.has_commit(commit)]
+
+    def _write(self, record: Model, parents: list[str], now: float) -> str:
+        signature = pygit2.Signature("Hedgerow", "hedgerow@hedgerow.invalid", int(now), 0)
+        message = record.model_dump_json(exclude_defaults=True) + "\n"
+        return self.objects.write_commit(EMPTY_TREE, parents, message, signature, signature)
+
+    def _read(self, commit: str, model: type[M]) -> M:
+        try:
+            return model.model_validate_json(self.objects.commit(commit).raw_message)
+        except ValidationError as error:
+            raise LedgerError(
+                f"record {commit} is damaged, or from a newer release: {explain(error)}"
+            ) from None
+
+    def _load(self, refs: dict[str, str]) -> None:
+        self._refs = refs
+        self.halt: Halt | None = None
+        self.claims: dict[str, Claim] = {}
+        self.candidates: dict[str, Candidate] = {}
+        self.queued: dict[str, Candidate] = {}
+        self.results: dict[tuple[str, str], Result] = {}
+        self.index = ClaimIndex()
+        """Live claims, and the ports and tenants of workspaces that are not gone yet."""
+        self.holder_keys: dict[str, tuple[str, float | None]] = {}
+        """By attempt: the digest of its outside holder's secret, and when the attempt ended."""
+        self._by_attempt: dict[str, Claim] = {}
+        models: dict[str, type[Record]] = {
+            "policy": Terms,
+            "halt": Halt,
+            "claims": Claim,
+            "candidates": Candidate,
+            "results": Result,
+        }
+        for ref, commit in refs.items():
+            if model := models.get(ref.removeprefix(ROOT).partition("/")[0]):
+                self._remember(self._read(commit, model))
+        for manifest in self.manifests():
+            self._remember(manifest)
+
+    def _remember(self, record: Record) -> None:
+        match record:
+            case Terms():
+                self.terms = record
+            case Halt():
+                self.halt = record
+            case Claim():
+                self._index(self.claims.get(record.task), record)
+                self.claims[record.task] = record
+            case Candidate():
+                self.candidates[record.name] = record
+                if record.phase == CandidatePhase.QUEUED:
+                    self.queued[record.name] = record
+                else:
+                    self.queued.pop(record.name, None)
+            case Result():
+                self.results[record.tree, record.definition] = record
+            case Manifest() if record.holder:
+                self.holder_keys[record.attempt] = (record.holder, record.ended_at)
+
+    def _index(self, old: Claim | None, new: Claim) -> None:
+        if new.signed:
+            self._by_attempt[new.attempt] = new
+            if old is None or old.signed is not new.signed:
+                self.index.add(new.task, new.signed.scope, new.resources)
+        elif new.workspaces:
+            self.index.add(new.task, Scope(()), [name for name in new.resources if is_lease(name)])
+        else:
+            self.index.remove(new.task)
+        if old and old.attempt != new.attempt:
+            self._by_attempt.pop(old.attempt, None)
+
+    def _forget(self, record: Record) -> None:
+        match record:
+            case Halt():
+                self.halt = None
+            case Claim():
+                del self.claims[record.task]
+            case Candidate():
+                del self.candidates[record.name]
+            case Result():
+                del self.results[record.tree, record.definition]
+            case Manifest():
+                self.holder_keys.pop(record.attempt, None)
+
+
+def unexplained_refs() -> Halt:
+    return Halt(
+        reason="LedgerChanged",
+        message="Something other than this operator moved refs of the ledger.",
+        token=secrets.token_hex(4),
+    )

@@ -1,0 +1,197 @@
+"""What the ledger stores. Each record is the JSON message of a commit. `docs/ledger.md` has the layout."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from hedgerow.api.candidate import Approval, CandidatePhase
+from hedgerow.api.pods import Check
+from hedgerow.contract.contract import Contract
+from hedgerow.contract.model import Model, digest_of
+from hedgerow.contract.policy import Policy
+from hedgerow.contract.workspace import Artifact, Finish, Handover
+
+FORMAT: Literal[1] = 1
+
+
+class Terms(Model):
+    """The policy in force: all that decides what may land."""
+
+    format: Literal[1]
+    repo: str
+    epoch: str
+    generation: int
+    policy: Policy
+    checks: tuple[Check, ...]
+
+    @property
+    def digest(self) -> str:
+        # Defaults are left out, so that a release which adds a field fences nobody.
+        return digest_of(self.plain())
+
+
+class Entry(Model):
+    """One transition in the journal, and where it left the branch."""
+
+    kind: str
+    at: float
+    subjects: tuple[str, ...]
+    target: str
+    queue: str
+
+
+class Halt(Model):
+    """Why landing is stopped until a person repeats `token`."""
+
+    reason: str
+    message: str
+    token: str
+
+
+class State(StrEnum):
+    HELD = "Held"
+    SUBMITTED = "Submitted"
+    ACCEPTED = "Accepted"
+    YIELDED = "Yielded"  # Gave up its claim and is back in line.
+    LANDED = "Landed"
+    FAILED = "Failed"
+
+
+LIVE = (State.HELD, State.SUBMITTED, State.ACCEPTED)
+
+
+class Claim(Model):
+    """Where one task stands."""
+
+    task: str
+    uid: str
+    generation: int
+    state: State
+    at: float
+    """When it entered this state."""
+    signed: Contract | None = None
+    """The current contract. Only a live claim has one."""
+    paths: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+    runner: str | None = None
+    attempts: int = 0
+    excused: int = 0
+    """Attempts that did not count, because the model's API refused them."""
+    max_attempts: int = 0
+    """The task's limit when it failed. A higher one revives it."""
+    not_before: float = 0
+    started_at: float | None = None
+    finished: bool = False
+    """The current attempt's runner is done, so its workspace can go."""
+    workspaces: tuple[str, ...] = ()
+    """Attempts whose workspace may still exist."""
+    checks: tuple[Check, ...] = ()
+    required_checks: tuple[str, ...] = ()
+    inputs: tuple[Artifact, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    previous: Handover | None = None
+    candidate: str = ""
+    commit: str = ""
+    reason: str = ""
+    message: str = ""
+
+    @property
+    def contract(self) -> Contract:
+        assert self.signed is not None, f"{self.task} is {self.state}"
+        return self.signed
+
+    @property
+    def attempt(self) -> str:
+        return self.signed.attempt_id if self.signed else ""
+
+
+class CheckReceipt(Model):
+    name: str
+    definition: str
+    log: str
+    flaky: bool = False
+
+
+class Receipt(Model):
+    """Ties a landed commit to what allowed it."""
+
+    task: str
+    uid: str
+    contract_digest: str
+    commit: str
+    contract: Contract | None = None
+    """Missing from a receipt that was rebuilt from the commit's trailers."""
+    candidate: str = ""
+    head: str = ""
+    tested_tree: str = ""
+    """The tree that the checks passed on: that of the last commit of its batch."""
+    checks: tuple[CheckReceipt, ...] = ()
+    approvals: tuple[Approval, ...] = ()
+    at: float = 0
+
+
+class Candidate(Model):
+    """One submitted head, and what became of it."""
+
+    name: str
+    task: str
+    uid: str
+    attempt: str
+    base: str
+    head: str
+    generation: int
+    contract_digest: str
+    phase: CandidatePhase
+    submitted_at: float
+    at: float
+    """When it entered this phase."""
+    manifest: str | None = None
+    by_person: bool = False
+    reason: str = ""
+    message: str = ""
+    violations: tuple[str, ...] = ()
+    findings: str = ""
+    approvals: tuple[Approval, ...] = ()
+    alone: bool = False
+    changed: int = 0
+    log: str = ""
+    receipt: Receipt | None = None
+    """Drawn up at the fence, and filed once the commit is read back."""
+
+
+class Manifest(Model):
+    """The record of one attempt. Its history is the append-only index of the attempt's artifacts."""
+
+    task: str
+    uid: str
+    attempt: str
+    generation: int
+    base: str
+    contracts: tuple[str, ...]
+    holder: str = ""
+    """The digest of the secret of a holder outside the cluster."""
+    given: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The credentials, egress rules and images that its pod had."""
+    head: str = ""
+    changed_paths: tuple[str, ...] = ()
+    work: str = ""
+    """The newest commit that it pushed, snapshots included."""
+    submissions: int = 0
+    artifacts: tuple[Artifact, ...] = ()
+    transcript: Artifact | None = None
+    notes: Finish | None = None
+    """What the agent said of its work. It is not evidence."""
+    ended_at: float | None = None
+    cause: str = ""
+
+
+class Result(Model):
+    """All runs of one check on one tree."""
+
+    tree: str
+    definition: str
+    passed: bool
+    failures: int
+    log: str
+    at: float

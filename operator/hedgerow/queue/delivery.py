@@ -1,0 +1,134 @@
+"""Settles the ledger against the upstream's tip, once someone has fetched it."""
+
+import secrets
+from collections.abc import Sequence
+
+from hedgerow import metrics
+from hedgerow.api.candidate import CandidatePhase
+from hedgerow.api.repository import RepositoryStatus
+from hedgerow.coordinator.coordinator import Coordinator
+from hedgerow.coordinator.terms import first_terms, new_epoch
+from hedgerow.ledger.ledger import Record, Transition
+from hedgerow.ledger.records import Candidate, Claim, Halt, Receipt, State
+from hedgerow.queue import trailers
+
+
+class Delivery:
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
+        self._ledger = coordinator.ledger
+
+    def recover(self, repo: str, tip: str, seen: RepositoryStatus, now: float) -> None:
+        """Comes before any grant. A ledger that is new or behind takes a new epoch and learns what landed."""
+        ledger = self._ledger
+        if ledger.is_new:
+            terms = first_terms(repo, self._coordinator.spec)
+            ledger.commit(
+                Transition("create", [terms, *self._learnt(tip, None, now)], target=tip, queue=tip), now
+            )
+            return
+        if ledger.tampered:
+            ledger.repair(now)
+        if ledger.halt:
+            return
+        # Before the batch is judged lost or landed: a restored ledger knows nothing of what came after it.
+        self._confirm(tip, now)
+        if not ledger.objects.is_ancestor(ledger.target, tip):
+            self.observe(tip, now)
+        elif (learnt := self._learnt(tip, ledger.target, now)) or self._behind(seen):
+            message = "the ledger was restored from an earlier state"
+            new_epoch(self._coordinator, Transition("restore", learnt, target=tip), message, now)
+
+    def _behind(self, seen: RepositoryStatus) -> bool:
+        terms, claims = self._ledger.terms, self._ledger.claims
+        if seen.epoch and (seen.epoch != terms.epoch or seen.policy_generation > terms.generation):
+            return True
+        return any(
+            task.seen.epoch == terms.epoch
+            and task.seen.generation > (claims[name].generation if name in claims else 0)
+            for name, task in self._coordinator.tasks.items()
+        )
+
+    def observe(self, tip: str, now: float, *, refused: bool = False) -> None:
+        """`refused`: the upstream said no to the batch, and no earlier push of it has an unknown outcome."""
+        ledger = self._ledger
+        self._confirm(tip, now)
+        if ledger.in_flight and (refused or tip != ledger.target):
+            self._unwind(now)
+        if ledger.halt:
+            if ledger.halt.token == self._coordinator.spec.acknowledge and not ledger.in_flight:
+                resume = Transition(
+                    "resume", self._learnt(tip, ledger.target, now), [ledger.halt], target=tip
+                )
+                new_epoch(self._coordinator, resume, ledger.halt.message, now)
+        elif tip != ledger.target:
+            if halt := self._unexplained(tip):
+                ledger.commit(Transition("halt", [halt]), now)
+            else:
+                ledger.commit(Transition("follow", target=tip, queue=tip), now)
+
+    def _unexplained(self, tip: str) -> Halt | None:
+        target = self._ledger.target
+        if not self._ledger.objects.is_ancestor(target, tip):
+            reason, message = (
+                "TargetRewritten",
+                f"The target was force-pushed from {target[:12]} to {tip[:12]}.",
+            )
+        elif unknown := self._without_receipt(tip, target):
+            reason = "UnexplainedCommit"
+            message = f"Commit {unknown[0].commit[:12]} has this Repository's trailers, and no receipt."
+        else:
+            return None
+        return Halt(reason=reason, message=message, token=secrets.token_hex(4))
+
+    def _without_receipt(self, tip: str, since: str | None) -> list[Receipt]:
+        found = trailers.landings(self._ledger.objects.git_dir, self._coordinator.name, tip, since)
+        return [receipt for receipt in found if self._ledger.receipt(receipt.contract_digest) is None]
+
+    def _learnt(self, tip: str, since: str | None, now: float) -> list[Record]:
+        """Receipts rebuilt from trailers, and the end of the tasks that they name."""
+        records: list[Record] = []
+        for receipt in self._without_receipt(tip, since):
+            records.append(receipt)
+            task, known = self._coordinator.tasks.get(receipt.task), self._ledger.claims.get(receipt.task)
+            if task and task.uid == receipt.uid:
+                generation = max(task.seen.generation, known.generation + 1 if known else 1)
+                landed = Claim(
+                    task=task.name, uid=task.uid, generation=generation, state=State.LANDED, at=now
+                )
+                records.append(
+                    landed.but(commit=receipt.commit, workspaces=known.workspaces if known else ())
+                )
+        return records
+
+    def _batch(self) -> Sequence[tuple[Claim, Candidate]]:
+        accepted = [claim for claim in self._ledger.live() if claim.state == State.ACCEPTED]
+        return [(claim, self._ledger.candidates[claim.candidate]) for claim in accepted]
+
+    def _confirm(self, tip: str, now: float) -> None:
+        """If the batch is read back from the upstream, files its receipts and frees its claims."""
+        ledger = self._ledger
+        if not (ledger.in_flight and ledger.objects.is_ancestor(ledger.queue, tip)):
+            return
+        batch, transition = self._batch(), Transition("land", target=ledger.queue)
+        for claim, candidate in batch:
+            assert candidate.receipt
+            manifest = self._coordinator.manifest_of(claim)
+            outcome = {"commit": candidate.receipt.commit, "artifacts": manifest.artifacts, "previous": None}
+            transition.write += [
+                candidate.receipt,
+                candidate.but(phase=CandidatePhase.LANDED, at=now),
+                manifest.but(ended_at=now, cause="Landed"),
+                claim.but(state=State.LANDED, at=now, signed=None, reason="", message="", **outcome),
+            ]
+        ledger.commit(transition, now)
+        metrics.LANDINGS.labels(self._coordinator.name).inc(len(batch))
+
+    def _unwind(self, now: float) -> None:
+        transition = Transition("unwind", queue=self._ledger.target)
+        for claim, candidate in self._batch():
+            transition.write += [
+                claim.but(state=State.SUBMITTED, at=now),
+                candidate.but(phase=CandidatePhase.QUEUED, at=now, receipt=None),
+            ]
+        self._ledger.commit(transition, now)

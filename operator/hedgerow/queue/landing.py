@@ -1,0 +1,317 @@
+"""Carries out the planner's decisions: stages sets, reads results, blames, and fences a batch.
+
+It runs on the ledger's thread. Checks run elsewhere and at once; all they send back is a result for
+one tree and one definition, so one that arrives late or twice is harmless. While a batch is being
+delivered, testing goes on above it, but nothing is landed or blamed on a head that may be unwound.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from hedgerow import metrics
+from hedgerow.api.candidate import CandidatePhase
+from hedgerow.coordinator import review
+from hedgerow.coordinator.coordinator import Cause, Coordinator
+from hedgerow.gate.gate import Gate
+from hedgerow.ledger import records
+from hedgerow.ledger.ledger import Transition
+from hedgerow.ledger.records import Candidate, CheckReceipt, Receipt, Result
+from hedgerow.queue.checks import Definition
+from hedgerow.queue.dependants import behind
+from hedgerow.queue.order import ordered
+from hedgerow.queue.planner import Plan
+from hedgerow.queue.staging import Staging, Step
+from hedgerow.queue.trials import (
+    INITIAL_BAD_RATE,
+    Entry,
+    Members,
+    Snapshot,
+    State,
+    Trial,
+    advance,
+    next_bad_rate,
+    relevant,
+    started,
+)
+
+Planner = Callable[[Snapshot], Plan]
+
+# A red target may have been a long flake, or an outside service that is back.
+_RED_RETEST_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of one check that the queue is waiting for."""
+
+    tree: str
+    definition: Definition
+    number: int
+    commit: str
+    members: Members
+
+
+@dataclass(frozen=True)
+class _Staged:
+    commit: str
+    tree: str
+    checks: tuple[Definition, ...]
+
+
+class Queue:
+    def __init__(self, coordinator: Coordinator, gate: Gate, planner: Planner) -> None:
+        self._coordinator = coordinator
+        self._ledger = coordinator.ledger
+        self._planner = planner
+        self._staging = Staging(coordinator.name, coordinator.ledger, gate)
+        self._terms = self._ledger.terms
+        self._trials: list[Trial] = []
+        self._staged: dict[tuple[str, Members], _Staged] = {}
+        # A candidate that does not merge with others waits until the head moves or one of them leaves.
+        self._deferred: dict[str, tuple[str, Members]] = {}
+        self._bad_rate = INITIAL_BAD_RATE
+        self._red_tested = 0.0
+        self.runs: tuple[Run, ...] = ()
+        self.red: frozenset[str] = frozenset()
+        """The checks that the target itself fails."""
+        self.land_after = 0.0
+        """Set after the upstream refused a batch."""
+
+    def report(self, run: Run, passed: bool, log: str, now: float) -> None:
+        """Records a result. `log` is the digest of its log."""
+        known = self._ledger.results.get((run.tree, run.definition.digest))
+        failures = known.failures if known else 0
+        if (known and known.passed) or run.number <= failures:
+            return
+        result = Result(
+            tree=run.tree,
+            definition=run.definition.digest,
+            passed=passed,
+            failures=failures + (not passed),
+            log=log,
+            at=now,
+        )
+        self._ledger.commit(Transition("result", [result]), now)
+        if passed and failures:
+            metrics.FLAKY_CHECKS.labels(self._coordinator.name).inc()
+
+    def step(self, now: float) -> None:
+        if self._terms is not self._ledger.terms:
+            self._terms, self._trials = self._ledger.terms, []
+        while self._act(now):
+            pass
+        running = {(t.head, t.members): t for t in self._trials if t.state is State.RUNNING}
+        self._staged = {key: self._staged[key] for key in running}
+        runs = {
+            (staged.tree, check): Run(
+                staged.tree, check, self._failures(staged.tree, check) + 1, staged.commit, key[1]
+            )
+            for key, staged in self._staged.items()
+            for check in self._unsettled(running[key], staged)
+        }
+        self.runs = tuple(runs.values())
+        if not self._ledger.queued:
+            self._staging.clear()
+
+    def _act(self, now: float) -> bool:
+        """One round of planning. True if it changed something that the planner should see."""
+        self._coordinator.settle(now)
+        head, settings = self._ledger.queue, self._coordinator.spec.queue
+        waiting = self._waiting(head)
+        self._trials = [self._updated(trial) for trial in relevant(self._trials, head, waiting)]
+        plan = self._planner(
+            Snapshot(head, waiting, self._trials, settings.slots, settings.retries, self._bad_rate)
+        )
+        self._trials = [trial for trial in self._trials if trial not in plan.stop]
+        self.red = plan.red
+        if not (self._ledger.in_flight or self._ledger.halt):
+            if plan.blame:
+                for trial in plan.blame:
+                    self._blame(trial, now)
+                return True
+            if plan.land and now >= self.land_after:
+                self._land(plan.land, now)
+                return True
+        for members in plan.start or self._retest(head, now):
+            if (staged := self._stage(head, members, now)) is None:
+                return True
+            self._staged[head, members] = staged
+            self._trials = started(self._trials, head, members)
+        return any(self._updated(trial) is not trial for trial in self._trials)
+
+    def _retest(self, head: str, now: float) -> list[Members]:
+        running = [t for t in self._trials if t.state is State.RUNNING]
+        if not self.red or any((t.head, t.members) == (head, ()) for t in running):
+            self._red_tested = now
+        elif (
+            now - self._red_tested > _RED_RETEST_SECONDS and len(running) < self._coordinator.spec.queue.slots
+        ):
+            self._red_tested = now
+            return [()]
+        return []
+
+    def _waiting(self, head: str) -> list[Entry]:
+        queued, tasks = self._ledger.queued, self._coordinator.tasks
+        self._deferred = {
+            name: (on, others)
+            for name, (on, others) in self._deferred.items()
+            if on == head and (all(other in queued for other in others) if others else self._ledger.in_flight)
+        }
+        if not queued:
+            return []
+        dependants, chain = behind(tasks[name] for name in self._coordinator.waits if name in tasks)
+        entries = (
+            Entry(
+                id=candidate.name,
+                since=candidate.submitted_at,
+                priority=tasks[candidate.task].spec.priority,
+                alone=candidate.alone,
+                risk=5 * math.log2(1 + candidate.changed)
+                + 5 * len(self._ledger.claims[candidate.task].resources),
+                dependants=dependants[candidate.task],
+                critical_path=chain[candidate.task],
+            )
+            for candidate in queued.values()
+            if candidate.name not in self._deferred
+        )
+        return ordered(entries, self._coordinator.spec.queue.order)
+
+    def _steps(self, head: str, members: Members, now: float) -> list[Step] | None:
+        """The members on top of the head. None if one of them had to be taken out."""
+        steps: list[Step] = []
+        onto = head
+        for position, name in enumerate(members):
+            candidate = self._ledger.queued[name]
+            step = self._staging.step(candidate, onto)
+            cause = review.refusal(step.ruling) or review.contested(self._ledger, candidate.task, step.shared)
+            again = review.judged(candidate, step.ruling)
+            if step.commit and not cause and again.phase == CandidatePhase.QUEUED:
+                steps.append(step)
+                onto = step.commit
+                continue
+            if position or self._ledger.in_flight:
+                self._deferred[name] = (head, members[:position])
+            else:
+                self._take_out(again, step, cause, now)
+            return None
+        return steps
+
+    def _take_out(self, candidate: Candidate, step: Step, cause: Cause | None, now: float) -> None:
+        if cause is None and step.commit is None:
+            message = "the target already has this change"
+            cause = Cause("NoChange", message, then=records.State.FAILED, verdict=CandidatePhase.REJECTED)
+        if cause:
+            self._coordinator.end_attempt(self._ledger.claims[candidate.task], cause, now, candidate)
+        else:
+            self._ledger.commit(Transition("review", [candidate.but(at=now)]), now)
+            self._coordinator.count([candidate])
+
+    def _stage(self, head: str, members: Members, now: float) -> _Staged | None:
+        if (steps := self._steps(head, members, now)) is None:
+            return None
+        commit = (steps[-1].commit if steps else None) or head
+        checks = [check for step in steps for check in step.checks] if steps else self._staging.catalogue.all
+        return _Staged(commit, self._ledger.objects.tree_of(commit), tuple(dict.fromkeys(checks)))
+
+    def _result(self, tree: str, check: Definition) -> Result | None:
+        return self._ledger.results.get((tree, check.digest))
+
+    def _passed(self, tree: str, check: Definition) -> bool:
+        return (result := self._result(tree, check)) is not None and result.passed
+
+    def _failures(self, tree: str, check: Definition) -> int:
+        return result.failures if (result := self._result(tree, check)) else 0
+
+    def _unsettled(self, trial: Trial, staged: _Staged) -> list[Definition]:
+        tree = staged.tree
+        return [
+            c for c in staged.checks if not self._passed(tree, c) and self._failures(tree, c) < trial.runs
+        ]
+
+    def _updated(self, trial: Trial) -> Trial:
+        if trial.state is not State.RUNNING:
+            return trial
+        staged = self._staged[trial.head, trial.members]
+        unsettled = self._unsettled(trial, staged)
+        failed = [c for c in staged.checks if c not in unsettled and not self._passed(staged.tree, c)]
+        # One failure is enough to split a pool. Blame needs to know every check that fails.
+        if unsettled and not (failed and len(trial.members) > 1):
+            return trial
+        return replace(
+            trial,
+            state=State.FAILED if failed else State.PASSED,
+            failed=frozenset(check.label for check in failed),
+            own_failed=any(check.own for check in failed),
+            skipped=frozenset(
+                c.label
+                for c in self._staging.catalogue.all
+                if c not in failed and not self._passed(staged.tree, c)
+            ),
+        )
+
+    def _blame(self, trial: Trial, now: float) -> None:
+        if (staged := self._stage(trial.head, trial.members, now)) is None:
+            return
+        failed = [check for check in staged.checks if not self._passed(staged.tree, check)]
+        head_tree = self._ledger.objects.tree_of(trial.head)
+        at_fault = [check for check in failed if check.own or self._passed(head_tree, check)] or failed
+        results = [(check, self._result(staged.tree, check)) for check in at_fault]
+        logs = [f"--- {c.label}\n{self._ledger.artifacts.tail(r.log)}" for c, r in results[:3] if r]
+        message = f"{', '.join(check.label for check in at_fault)} failed with it on {trial.head[:12]}"
+        cause = Cause("CheckFailed", message, log="\n".join(logs), verdict=CandidatePhase.NEEDS_REPLAN)
+        candidate = self._ledger.queued[trial.members[0]]
+        self._coordinator.end_attempt(self._ledger.claims[candidate.task], cause, now)
+        self._bad_rate = next_bad_rate(self._bad_rate, bad=True)
+
+    def _land(self, trial: Trial, now: float) -> None:
+        with metrics.FENCE_DURATION.labels(self._coordinator.name).time():
+            steps, staged = self._steps(trial.head, trial.members, now), None
+            if steps is None or (staged := self._stage(trial.head, trial.members, now)) is None:
+                return
+            results = {check: self._result(staged.tree, check) for check in staged.checks}
+            checks = tuple(
+                CheckReceipt(
+                    name=check.label, definition=check.digest, log=result.log, flaky=result.failures > 0
+                )
+                for check, result in results.items()
+                if result and result.passed
+            )
+            # The planner's word is not enough: the ledger must hold a pass for this very tree.
+            if len(checks) < len(staged.checks):
+                self._trials.remove(trial)
+                return
+            receipts = [
+                self._receipt(self._ledger.queued[name], step, staged.tree, checks, now)
+                for name, step in zip(trial.members, steps, strict=True)
+            ]
+            self._ledger.fence(receipts, now)
+        self._coordinator.count([self._ledger.candidates[name] for name in trial.members])
+        moved = advance(self._trials, trial, staged.commit)
+        self._staged = {
+            (new.head, new.members): self._staged[old.head, old.members]
+            for old, new in zip(self._trials, moved, strict=True)
+            if old.state is State.RUNNING
+        }
+        self._trials = moved
+        for _ in receipts:
+            self._bad_rate = next_bad_rate(self._bad_rate, bad=False)
+
+    def _receipt(
+        self, candidate: Candidate, step: Step, tree: str, checks: tuple[CheckReceipt, ...], now: float
+    ) -> Receipt:
+        assert step.commit
+        relevant_checks = {check.digest for check in (*step.checks, *self._staging.catalogue.all)}
+        return Receipt(
+            task=candidate.task,
+            uid=candidate.uid,
+            contract_digest=candidate.contract_digest,
+            commit=step.commit,
+            contract=self._ledger.claims[candidate.task].contract,
+            candidate=candidate.name,
+            head=candidate.head,
+            tested_tree=tree,
+            checks=tuple(check for check in checks if check.definition in relevant_checks),
+            approvals=candidate.approvals,
+            at=now,
+        )

@@ -1,0 +1,88 @@
+"""Builds staging commits: one per candidate, each judged again on the one before it."""
+
+import functools
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
+
+import pygit2
+from cachetools import LRUCache
+
+from hedgerow import metrics
+from hedgerow.coordinator import review
+from hedgerow.gate.gate import Gate
+from hedgerow.gate.verdict import Ruling
+from hedgerow.ledger.ledger import Ledger
+from hedgerow.ledger.records import Candidate
+from hedgerow.queue import trailers
+from hedgerow.queue.checks import Catalogue, Definition
+
+_CACHED_STEPS = 20000
+_OWN_COMMITS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One candidate on top of one commit."""
+
+    ruling: Ruling
+    """Without its lists of paths and resources, which can be long."""
+    shared: tuple[str, ...]
+    commit: str | None = None
+    """None if the gate refused it, or if it adds nothing."""
+    checks: tuple[Definition, ...] = ()
+
+
+class Staging:
+    def __init__(self, repository: str, ledger: Ledger, gate: Gate) -> None:
+        self._repository = repository
+        self._ledger = ledger
+        self._gate = gate
+        self._catalogue = Catalogue(ledger.terms)
+        self._steps: LRUCache[tuple[str, str, str], Step] = LRUCache(_CACHED_STEPS)
+
+    @property
+    def catalogue(self) -> Catalogue:
+        if self._catalogue.terms is not self._ledger.terms:
+            self._catalogue = Catalogue(self._ledger.terms)
+        return self._catalogue
+
+    def clear(self) -> None:
+        self._steps.clear()
+
+    def step(self, candidate: Candidate, onto: str) -> Step:
+        key = (candidate.contract_digest, candidate.head, onto)
+        if (step := self._steps.get(key)) is None:
+            with metrics.GATE_DURATION.labels(self._repository).time():
+                step = self._steps[key] = self._build(candidate, onto)
+        return step
+
+    def _build(self, candidate: Candidate, onto: str) -> Step:
+        objects, claim, policy = (
+            self._ledger.objects,
+            self._ledger.claims[candidate.task],
+            self._ledger.terms.policy,
+        )
+        ruling = self._gate.judge(claim.contract, policy, candidate.head, onto)
+        step = Step(replace(ruling, changed=(), resources=()), review.shared_resources(ruling))
+        if ruling.tree is None or ruling.tree == objects.tree_of(onto):
+            return step
+        line = takewhile(
+            lambda commit: commit not in (ruling.start, candidate.base), objects.first_parents(candidate.head)
+        )
+        own = [
+            commit
+            for commit in map(objects.commit, islice(line, _OWN_COMMITS))
+            if len(commit.parent_ids) == 1
+        ]
+        said = [commit.raw_message.decode(errors="replace") for commit in reversed(own)]
+        # No clock goes into it, so a restart builds the same commit and finds its Job again.
+        when = max(int(candidate.submitted_at), objects.time_of(onto))
+        commit = objects.write_commit(
+            ruling.tree,
+            [onto],
+            trailers.message(self._repository, claim, said),
+            objects.commit(candidate.head).author,
+            pygit2.Signature("Hedgerow", "hedgerow@hedgerow.invalid", when, 0),
+        )
+        affected = functools.cache(lambda: self._gate.affected(ruling, policy))
+        return replace(step, commit=commit, checks=self.catalogue.required(claim, ruling, affected))

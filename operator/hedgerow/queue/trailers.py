@@ -1,0 +1,49 @@
+"""The message of a staging commit. Its trailers let a lost ledger learn what has landed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hedgerow.git.command import git
+from hedgerow.ledger.records import Claim, Receipt
+
+_MAX_SUMMARY = 8192
+_OURS = re.compile(r"^[ \t]*(hedgerow-)", re.IGNORECASE | re.MULTILINE)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_TRAILERS = re.compile(
+    r"\n\nHedgerow-Repository: (?P<repository>\S+)\n"
+    r"Hedgerow-Task: (?P<task>[a-z0-9.-]{1,253}) (?P<uid>\S+)\n"
+    r"Hedgerow-Attempt: \S+\nHedgerow-Generation: \d+\n"
+    r"Hedgerow-Contract: (?P<digest>sha256:[0-9a-f]{64})\s*\Z"
+)
+
+
+def message(repository: str, claim: Claim, own_messages: Sequence[str]) -> str:
+    """`own_messages` are the agent's, oldest first. They stay text: none becomes a trailer of ours."""
+    subjects = [f"* {text.strip().splitlines()[0]}" for text in own_messages[1:] if text.strip()]
+    first = own_messages[0].strip() if own_messages else ""
+    summary = "\n\n".join(part for part in (first or claim.task, "\n".join(subjects)) if part)
+    summary = _OURS.sub(r"> \1", _CONTROL.sub("", summary[:_MAX_SUMMARY]))
+    # Git reads no trailers below such a line.
+    summary = re.sub(r"^(---\s|---$|. -+ >8 -+)", r" \1", summary, flags=re.MULTILINE)
+    return (
+        f"{summary.rstrip()}\n\n"
+        f"Hedgerow-Repository: {repository}\n"
+        f"Hedgerow-Task: {claim.task} {claim.uid}\n"
+        f"Hedgerow-Attempt: {claim.attempt}\n"
+        f"Hedgerow-Generation: {claim.generation}\n"
+        f"Hedgerow-Contract: {claim.contract.digest}\n"
+    )
+
+
+def landings(git_dir: Path, repository: str, tip: str, since: str | None) -> Iterator[Receipt]:
+    """What the trailers on the branch's own line say has landed after `since`."""
+    revisions = f"{since}..{tip}" if since else tip
+    log = git(
+        git_dir, "log", "-z", "--first-parent", "--grep=^Hedgerow-Contract:", "--format=%H%B", revisions
+    )
+    for entry in log.decode(errors="replace").split("\0"):
+        if (found := _TRAILERS.search(entry)) and found["repository"] == repository:
+            yield Receipt(
+                task=found["task"], uid=found["uid"], contract_digest=found["digest"], commit=entry[:40]
+            )
