@@ -1,0 +1,33 @@
+# The operator's image. Sidecars and checkout containers use it too, so every node must be able to pull it.
+image:
+  # Required: where you pushed it.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The namespaces to serve. Empty: all. Otherwise the operator has rights in these alone.
+namespaces: []
+
+logLevel: INFO
+
+# More environment variables for the operator, such as HTTPS_PROXY and NO_PROXY.
+extraEnv: []
+
+# The volume with the ledgers. Uninstalling keeps it. A StatefulSet's volume cannot be changed by an upgrade.
+storage:
+  size: 20Gi
+  # Default: the cluster's default class.
+  className: ""
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
