@@ -64,7 +64,7 @@ class Repo:
             b"\nget-mark :1\n",
             b"" if branch else f"reset {ref}\nfrom {'0' * 40}\n".encode(),
         ]
-        quickly = ["-c", "core.fsync=none"]
+        quickly = ["-c", "core.fsync=none", "-c", "fastimport.unpackLimit=0"]
         return self.git(*quickly, "fast-import", "--quiet", "--force", input=b"".join(stream))
 
     def read(self, revision, path):

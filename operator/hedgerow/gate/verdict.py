@@ -97,5 +97,9 @@ def printable(text: str) -> str:
     """One line of valid Unicode, with control characters and stray bytes escaped."""
     if text.isprintable():
         return text
-    text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() else _escaped(char) for char in text)
+
+
+def _escaped(char: str) -> str:
+    stray_byte = "\udc80" <= char <= "\udcff"
+    return f"\\x{ord(char) & 0xFF:02x}" if stray_byte else ascii(char)[1:-1]
