@@ -6,7 +6,7 @@ FROM ${BASE} AS system
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \
     ca-certificates curl git openssh-client python3 python3-venv \
- && rm -rf /var/lib/apt/lists/* /var/cache/apt /usr/share/locale /usr/share/man/man*/* \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt \
  && groupadd --gid 65532 hedgerow \
  && useradd --uid 65532 --gid 65532 --no-log-init --home-dir /tmp --password '*' hedgerow
 

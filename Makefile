@@ -40,7 +40,7 @@ lint: install ## Check style, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint tools ## Lint and run all tests, on a cluster; ARGS go to pytest
+test: lint ## Lint and run all tests, on a cluster; ARGS go to pytest
 	@$(CLUSTER) run $(BIN)/pytest $(ARGS)
 
 up: install ## Start a cluster if none runs, and run the current source in it

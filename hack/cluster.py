@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from hack import images
@@ -33,11 +34,9 @@ def up() -> None:
             node().start()
         for name in ("git", "kubectl", "helm"):
             provide(name)
-        KUBECONFIG.touch(0o600)
-        _replace_kubeconfig()
-        (STATE / "env").write_text(
-            f'export KUBECONFIG={shlex.quote(str(KUBECONFIG))} PATH={shlex.quote(PROGRAMS)}:"$PATH"\n'
-        )
+        _publish(KUBECONFIG, node().kubeconfig())
+        settings = f'KUBECONFIG={shlex.quote(str(KUBECONFIG))} PATH={shlex.quote(PROGRAMS)}:"$PATH"'
+        _publish(STATE / "env", f"export {settings}\n")
         _install(images.load("hedgerow").exact)
         for name in ("tools", "postgres", "upstream"):
             images.load(name)
@@ -67,11 +66,12 @@ def running() -> Iterator[None]:
             down()
 
 
-def _replace_kubeconfig() -> None:
-    # Tests may be reading it.
-    current = node().kubeconfig()
-    if KUBECONFIG.read_text() != current:
-        KUBECONFIG.write_text(current)
+def _publish(path: Path, text: str) -> None:
+    """In one step, because tests may be reading it."""
+    draft = path.with_suffix(".new")
+    draft.touch(0o600)
+    draft.write_text(text)
+    draft.replace(path)
 
 
 def _install(image: str) -> None:
@@ -98,25 +98,24 @@ def _await_operator() -> None:
     say("Waiting for the operator")
     kubectl = (*KUBECTL, "--namespace", NAMESPACE)
     deadline = time.monotonic() + START_SECONDS
-    restarts = None
     while time.monotonic() < deadline:
         found = output(*kubectl, "get", "statefulset/hedgerow", f"pod/{POD}", "--ignore-not-found", "-ojson")
         if container := _current_container(*json.loads(found)["items"]):
             if container["ready"]:
                 return
-            # One restart may be a test's doing; a crash while we watch is not.
-            restarts = container["restartCount"] if restarts is None else restarts
-            if container["restartCount"] > (restarts and restarts + 1):
+            if _crashed(container):
                 break
         time.sleep(0.3)
     else:
         subprocess.run([*kubectl, "events", "--for", f"pod/{POD}"])
-    log = subprocess.run([*kubectl, "logs", POD, "--tail=60"], capture_output=True, text=True).stdout
-    log = (
-        log
-        or subprocess.run([*kubectl, "logs", POD, "-p", "--tail=60"], capture_output=True, text=True).stdout
-    )
-    sys.exit(f"{log}The operator did not start. The cluster is up; for kubectl, run: . .cluster/env")
+    subprocess.run([*kubectl, "logs", POD, "--tail=60"])
+    sys.exit("The operator did not start. The cluster is up; for kubectl, run: . .cluster/env")
+
+
+def _crashed(container: dict[str, Any]) -> bool:
+    """A SIGKILL does not count: tests send those."""
+    ended = container["state"].get("terminated") or container["lastState"].get("terminated")
+    return "running" not in container["state"] and bool(ended) and ended["exitCode"] != 128 + signal.SIGKILL
 
 
 def _current_container(statefulset: dict[str, Any], pod: dict[str, Any] | None = None) -> Any:

@@ -34,9 +34,10 @@ class Kind:
         return output(BIN / "kind", "get", "kubeconfig", "--name", "hedgerow")
 
     def build(self, *arguments: str | Path) -> None:
-        # The default builder is the one that sees the engine's own images in FROM.
+        # Only the context's own builder sees local images in FROM, and attestations trip up `kind load`.
         context = output("docker", "context", "show").strip()
-        quietly("env", f"BUILDX_BUILDER={context}", "docker", "build", *arguments)
+        settings = (f"BUILDX_BUILDER={context}", "BUILDX_NO_DEFAULT_ATTESTATIONS=1")
+        quietly("env", *settings, "docker", "build", *arguments)
 
     def load(self, image: str) -> None:
         quietly(BIN / "kind", "load", "docker-image", image, "--name", "hedgerow")
