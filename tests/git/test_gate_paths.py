@@ -219,8 +219,9 @@ def test_size_is_counted_before_compression_and_over_all_files(shop, filler):
     assert shop.judge(change, policy={"maxPatchBytes": 999}).verdict == "Reject"
 
 
-def test_an_edit_to_a_large_text_file_counts_only_its_lines(shop):
-    lines = [f"line {n:04}\n" for n in range(5000)]
+@pytest.mark.parametrize("length", [5000, 15_000])
+def test_an_edit_to_a_large_text_file_counts_only_its_lines(shop, length):
+    lines = [f"line {n:04}\n" for n in range(length)]
     shop.given({"mine/big": "".join(lines)})
     edit = {"mine/big": "".join(lines).replace("line 0007", "LINE 0007")}
     assert outcome(shop.judge(edit, max_patch_bytes=20)) == ACCEPT

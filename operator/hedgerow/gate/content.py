@@ -39,7 +39,7 @@ def not_appended(objects: Objects, change: Change) -> Violation | None:
     elif not new.is_file or new.mode != (old.mode if old else FILE):
         fault = "its mode changes"
     elif (before := text.read(objects, old)) is None or (after := text.read(objects, new)) is None:
-        fault = f"it is not text of at most {text.MAX_TEXT_BYTES} bytes"
+        fault = "it is binary, or too large to compare"
     elif not text.only_adds(before, after):
         fault = "a line is changed or removed"
     else:

@@ -3,18 +3,12 @@
 It starts git only for a file whose content both sides changed.
 """
 
-import tempfile
 from collections.abc import Container, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from hedgerow.git import text, trees
-from hedgerow.git.command import GitError, git
 from hedgerow.git.objects import Objects
 from hedgerow.git.trees import Change, Entry
-
-_SECONDS_PER_FILE = 60
-_MOST_CONFLICTS = 127  # `git merge-file` exits with their number, up to this.
 
 
 class Merged(NamedTuple):
@@ -60,26 +54,5 @@ def _merge_file(objects: Objects, old: Entry | None, current: Entry, new: Entry,
             return Entry(mode, current.id)
         # Or an unfinished last line counts as changed by both sides, and is kept twice.
         base, theirs, ours = map(text.terminated, (base, theirs, ours))
-    merged = _merge_lines(base, theirs, ours, union)
+    merged = text.merge(base, theirs, ours, union)
     return None if merged is None else Entry(mode, objects.write_blob(merged))
-
-
-def _merge_lines(base: bytes, theirs: bytes, ours: bytes, union: bool) -> bytes | None:
-    versions = {"theirs": theirs, "base": base, "ours": ours}
-    # Without --diff3, a union keeps only one copy of the lines that the two additions have in common.
-    options = ["--union", "--diff3"] if union else []
-    with tempfile.TemporaryDirectory(prefix="hedgerow-") as scratch:
-        for name, data in versions.items():
-            Path(scratch, name).write_bytes(data)
-        try:
-            return git(
-                Path(scratch),
-                *["merge-file", "--stdout", "--quiet", *options, *versions],
-                # Names no repository, so that git does not go looking for one.
-                env={"GIT_DIR": scratch},
-                timeout=_SECONDS_PER_FILE,
-            )
-        except GitError as error:
-            if 0 < (error.status or 0) <= _MOST_CONFLICTS:
-                return None
-            raise
