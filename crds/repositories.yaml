@@ -457,6 +457,72 @@ spec:
                         or `volumes`.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    snapshotInterval:
+                      description: How often uncommitted work is saved, if it has changed.
+                      maxLength: 32
+                      minLength: 1
+                      pattern: (?i)^ *(([0-9]*\.?[0-9]+ *(w|wks?|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|ms)
+                        *)+|p([0-9]*\.?[0-9]+[wd])*(t([0-9]*\.?[0-9]+[hms])+)?) *$
+                      type: string
+                      default: 1m
+                      x-kubernetes-validations:
+                      - rule: self.matches('[1-9]')
+                        message: must be more than zero
+                    sparse:
+                      description: 'Check out only these paths, written as in `.gitignore`, such as `/packages/billing/`.
+                        Empty: all.'
+                      maxItems: 1000
+                      type: array
+                      items:
+                        maxLength: 1024
+                        minLength: 1
+                        pattern: ^[^\x00\r\n]+$
+                        type: string
+                    files:
+                      description: The only ignored files that enter the workspace.
+                      maxItems: 100
+                      type: array
+                      items:
+                        description: A file that the workspace needs and the repository does not hold, such as `.env`.
+                        required:
+                        - path
+                        - source
+                        type: object
+                        properties:
+                          path:
+                            description: Where it goes, from the root of the checkout. It is kept out of snapshots.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[^\x00\r\n]+$
+                            type: string
+                          source:
+                            description: Where it comes from, below `/etc/hedgerow/files` in the sidecar.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[^\x00\r\n]+$
+                            type: string
+                    unavailable:
+                      description: How a refusal by the model's API is recognised. It costs the task no attempt.
+                      type: object
+                      properties:
+                        exitCodes:
+                          description: Exit codes that mean so. 75 is `EX_TEMPFAIL`.
+                          maxItems: 20
+                          type: array
+                          items:
+                            maximum: 255
+                            minimum: 1
+                            type: integer
+                        messages:
+                          description: Plain text that means so, when it is in the last three lines of a failed
+                            runner's output.
+                          maxItems: 50
+                          type: array
+                          items:
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[^\x00\r\n]+$
+                            type: string
                     command:
                       description: Run in the checkout, with the task's brief on standard input.
                       maxItems: 256
@@ -487,6 +553,11 @@ spec:
                       x-kubernetes-validations:
                       - rule: self.matches('[1-9]')
                         message: must be more than zero
+                    filesSecretName:
+                      description: The Secret whose keys are the `source` of each of `files`.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
                 x-kubernetes-validations:
                 - rule: self.all(name, size(name) <= 63 && name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'))
                   message: each name must match ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$, in at most 63 characters

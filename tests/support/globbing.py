@@ -10,11 +10,12 @@ PATHS = ["/".join(names) for depth in (1, 2, 3) for names in product(_NAMES, rep
 
 _pieces = st.sampled_from(["a", "a", "b", "A", "*", "*", "?", ".a", "{a,b}", "{a/b,*}"])
 _segments = st.one_of(st.just("**"), _pieces, st.lists(_pieces, min_size=1, max_size=3).map("".join))
-patterns = st.lists(_segments, min_size=1, max_size=3).map("/".join)
+_wide = st.lists(_segments, min_size=1, max_size=3).map("/".join)
+patterns = st.one_of(_wide, _wide, _wide, st.sampled_from(PATHS[:90]).map(lambda path: path + "{$}"))
 
 
 def _choices(pattern):
-    found = re.search(r"\{([^{}]*)\}", pattern)
+    found = re.search(r"\{([^{}$]*)\}", pattern)
     if not found:
         return [pattern]
     before, after = pattern[: found.start()], pattern[found.end() :]
@@ -27,8 +28,8 @@ def _expression(pattern, denial):
             return "(.+/)?"
         return {"*": "[^/]*", "?": "[^/]", ".": r"\."}.get(token[0], ".*")
 
-    text = re.sub(r"((?<![^/])\*\*+/)|\*+|[?.]", translate, pattern)
-    below = denial or not re.search(r"[*?]", pattern.rpartition("/")[2])
+    text = re.sub(r"((?<![^/])\*\*+/)|\*+|[?.]", translate, pattern.removesuffix("{$}"))
+    below = denial or not re.search(r"[*?$]", pattern.rpartition("/")[2])
     return text + ("(/.+)?" if below else "")
 
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from hedgerow.contract import index as index_module
 from hedgerow.contract.index import ClaimIndex
-from hedgerow.contract.overlap import covers, overlap
-from hedgerow.contract.patterns import PatternError
+from hedgerow.contract.overlap import covers, overlap, within
+from hedgerow.contract.patterns import PatternError, literal
 from hedgerow.contract.resources import clash
 from hedgerow.contract.scope import Access, Scope
 from tests.support.globbing import PATHS, oracle, patterns
@@ -35,6 +35,8 @@ def owns(scope):
         (Scope(["straße"]), Scope(["STRASSE"]), "STRASSE"),
         (Scope(["*"], deny=["x", "y"]), Scope(["?"]), "z"),
         (Scope(["src"], deny=["src/a/**"]), Scope(["src/a"]), "src/a"),
+        (Scope(["a.py"]), Scope(["**/*.md"]), "a.py/x.md"),
+        (Scope(["a.py{$}"]), Scope(["**/*.md"]), None),
         (Scope(["a/**"]), Scope(["ab/**"]), None),
         (Scope(["**/*.md"]), Scope(["**/*.py"]), None),
         (Scope(["?"]), Scope(["??"]), None),
@@ -98,10 +100,19 @@ def test_covers_sees_what_several_patterns_grant_together(outer, pattern, expect
     assert covers(outer, pattern) is expected
 
 
+def test_a_request_for_a_file_is_narrowed_to_fit_a_bound_on_files():
+    assert within(["src"], "src/a.py") == "src/a.py"
+    assert within(["**/*.py"], "src/a.py") == "src/a.py{$}"
+    assert within(["**/*.py"], "src/a.py{$}") == "src/a.py{$}"
+    assert within(["**/*.py"], "src/") is None
+    assert within(["**/*.py"], "src/a.md") is None
+
+
 def test_thousands_of_files_that_one_side_gives_up_are_within_the_limit():
     files = [f"src/{number}/a.py" for number in range(3000)]
     assert overlap(Scope(["**"], deny=files), Scope(files)) is None
     assert overlap(Scope(["**"], deny=files[:-1]), Scope(files)) == files[-1]
+    assert overlap(Scope(["**/docs/**"]), Scope(map(literal, files))) is None
 
 
 def test_patterns_too_intricate_to_compare_are_refused_and_take_turns():

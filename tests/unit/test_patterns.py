@@ -28,6 +28,7 @@ from tests.support.globbing import PATHS, oracle, patterns
         ("app/[id]/page.tsx", ["app/[id]/page.tsx"], ["app/i/page.tsx"]),
         ("{{cookiecutter.name}}/{a,b}", ["{{cookiecutter.name}}/a"], ["cookiecutter.name/a"]),
         ("cafe\u0301", ["café", "cafe\u0301"], ["cafe"]),
+        ("{a{$},b}", ["a", "b/c"], ["a/c"]),
         ("a{%2A}", ["a*"], ["ab"]),
         (".", ["a", "a/b"], []),
     ],
@@ -39,7 +40,14 @@ def test_a_grant_matches_what_the_format_says(pattern, inside, outside):
 
 @pytest.mark.parametrize(
     ("pattern", "path"),
-    [("*.PEM", "a.pem/b"), (".github/**", ".GitHub/x"), ("straße", "STRASSE"), ("?", "ß"), ("É", "e\u0301")],
+    [
+        ("*.PEM", "a.pem/b"),
+        ("a{$}", "a/b"),
+        (".github/**", ".GitHub/x"),
+        ("straße", "STRASSE"),
+        ("?", "ß"),
+        ("É", "e\u0301"),
+    ],
 )
 def test_a_denial_ignores_case_and_covers_what_is_below(pattern, path):
     assert PathSet(["other", pattern], denial=True).match(path) == pattern
@@ -78,6 +86,8 @@ def test_a_pattern_as_typed_has_one_normal_form(typed, normal):
         ("a,b}", "has no `{`"),
         ("{a, b}", "space"),
         ("{,a}", "empty"),
+        ("a{$}/b", "end of a pattern"),
+        (".{$}", "file's name"),
         ("a\0", "NUL"),
         ("a{%2F}b", "escaped"),
         ("\ud800", "surrogate"),
@@ -117,6 +127,7 @@ def test_any_path_can_be_granted_by_itself(path):
     assert normalise(pattern.encode().decode()) == pattern
     granted = PathSet([pattern])
     assert granted.matches(path)
+    assert not granted.matches(path + "/x")
     for position in range(len(path)):
         assert not granted.matches(path[:position] + "中" + path[position + 1 :])
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
+from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
 from hedgerow.contract import durations, globs, patterns, resources
 
+MAX_PATTERNS = 5000
 MAX_GLOBS = 20000
 
 Name = Annotated[str, Field(max_length=63, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
@@ -24,9 +26,17 @@ def _string(max_length: int, pattern: str) -> WithJsonSchema:
     return WithJsonSchema({"type": "string", "minLength": 1, "maxLength": max_length, "pattern": pattern})
 
 
-def _few_globs(listed: tuple[str, ...]) -> tuple[str, ...]:
-    if sum(len(globs.expand(pattern)) for pattern in listed) > MAX_GLOBS:
-        raise ValueError(f"the patterns of one list may expand to at most {MAX_GLOBS:,} alternatives")
+def _few_globs(listed: object) -> object:
+    """Runs before the patterns are validated one by one, so that it stops early."""
+    if isinstance(listed, list | tuple):
+        count = 0
+        for pattern in listed[:MAX_PATTERNS]:
+            with suppress(globs.PatternError):
+                count += len(globs.expand(patterns.normalise(pattern))) if isinstance(pattern, str) else 0
+            if count > MAX_GLOBS:
+                raise ValueError(f"the patterns of one list may expand to at most {MAX_GLOBS:,} alternatives")
+        if len(listed) > MAX_PATTERNS:
+            raise ValueError(f"a list may have at most {MAX_PATTERNS:,} patterns")
     return listed
 
 
@@ -44,7 +54,7 @@ CommitId = Annotated[str, _text(_commit), _string(40, _COMMIT)]
 _SEGMENT = r"(\.?([^./\\][^/\\]*)?|\.\.[^/\\]+)"
 
 Pattern = Annotated[str, _text(patterns.normalise), _string(globs.MAX_LENGTH, f"^{_SEGMENT}(/{_SEGMENT})*$")]
-Patterns = Annotated[tuple[Pattern, ...], Field(max_length=5000), AfterValidator(_few_globs)]
+Patterns = Annotated[tuple[Pattern, ...], Field(max_length=MAX_PATTERNS), BeforeValidator(_few_globs)]
 ResourceName = Annotated[
     str,
     Field(max_length=resources.MAX_LENGTH),

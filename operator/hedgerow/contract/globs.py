@@ -14,6 +14,8 @@ STAR = "\ud800"  # Any characters within a segment.
 ONE = "\ud801"  # One character.
 DEEP = "\ud802"  # A whole segment that stands for zero or more segments.
 
+ALONE = "{$}"  # Ends a grant that means one file, and not a folder of that name too.
+
 MAX_LENGTH = 1024
 MAX_STARS = 32
 MAX_EXPANSIONS = 256
@@ -62,19 +64,32 @@ def ends(segment: str) -> tuple[str, str]:
     return pieces[0], pieces[-1]
 
 
-@lru_cache(maxsize=32768)
 def expand(pattern: str, denial: bool = False) -> tuple[Glob, ...]:
     """The globs that together match what the pattern does."""
+    branches = "," in pattern or pattern.count("**") > 2
+    return (_expand_large if branches else _expand_small)(pattern, denial)
+
+
+def _expand(pattern: str, denial: bool) -> tuple[Glob, ...]:
     _check(pattern)
     choices = _choices(pattern) if "," in pattern else [pattern]
     globs: list[Glob] = []
     for choice in choices:
         if len(choices) > 1 and not choice.strip("/"):
             raise PatternError("one of the pattern's choices is empty")
-        text = _ESCAPES.sub(_unescape, choice.replace("*", STAR).replace("?", ONE))
-        globs += (_glob(nfc(spelling), denial) for spelling in _spans(text))
+        name = choice.removesuffix(ALONE)
+        alone = name != choice
+        if ALONE in name or (alone and name.rpartition("/")[2] in ("", ".")):
+            raise PatternError(f"`{ALONE}` may only follow a file's name, at the end of a pattern")
+        text = _ESCAPES.sub(_unescape, name.replace("*", STAR).replace("?", ONE))
+        globs += (_glob(nfc(spelling), denial, alone) for spelling in _spans(text))
         _limit(len(globs))
     return tuple(dict.fromkeys(globs))
+
+
+# Two caches, so that few of the large answers are kept.
+_expand_small = lru_cache(maxsize=32768)(_expand)
+_expand_large = lru_cache(maxsize=512)(_expand)
 
 
 def folded(glob: Glob) -> tuple[Glob, ...]:
@@ -162,7 +177,7 @@ def _spans(text: str) -> list[str]:
     return spellings
 
 
-def _glob(text: str, denial: bool) -> Glob:
+def _glob(text: str, denial: bool, alone: bool) -> Glob:
     written = text.split("/")
     if ".." in written:
         raise PatternError("a pattern cannot have a `..` segment; patterns start at the repository's root")
@@ -172,7 +187,7 @@ def _glob(text: str, denial: bool) -> Glob:
             segments.append(segment)
     if not segments or segments[-1] == DEEP:
         return (*segments[:-1], STAR, DEEP)
-    if not is_wild(segments[-1]):
+    if not is_wild(segments[-1]) and not alone:
         return (*segments, DEEP)
     if written[-1] in ("", "."):  # `packages/*/` names folders.
         return (*segments, STAR, DEEP)

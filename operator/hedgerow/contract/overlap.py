@@ -1,10 +1,12 @@
 """Whether two contracts could own one path. It is decided on the patterns, not on today's files."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
+from itertools import takewhile
 
-from hedgerow.contract.globs import DEEP, STAR, Glob, expand, is_wild, sample
-from hedgerow.contract.patterns import PathSet
+from hedgerow.contract.globs import ALONE, DEEP, STAR, Glob, expand, is_wild, sample
+from hedgerow.contract.patterns import PathSet, PatternError
 from hedgerow.contract.scope import Access, Scope
 from hedgerow.contract.sieve import might_meet
 from hedgerow.contract.witness import Search
@@ -17,10 +19,14 @@ def overlap(a: Scope, b: Scope) -> str | None:
     search = None
     for one, other in _pairs(a, b):
         search = search or Search([*a.exclusions, *b.exclusions], any_case=True)
+        search.begin(one)
         if _barred(one, a, b) or _barred(other, a, b):
             continue
-        # Most overlaps are one grant inside another, and need no search.
-        for guess in (sample(one), sample(other)):
+        if file := next((root for glob in (one, other) if (root := _root(glob)) == "/".join(glob)), None):
+            if a.reserves(file) and b.reserves(file):
+                return file
+            continue
+        for guess in _guesses(one, other):
             if _both_own(guess, a, b):
                 return guess
         if (path := search.witness(one, other)) is not None:
@@ -35,6 +41,18 @@ def covers(outer: Sequence[str], pattern: str) -> bool:
     """Whether `outer` grants every path that `pattern` does. Raises `PatternError` past the limit of work."""
     search = Search([_granted(tuple(outer))], any_case=False)
     return all(search.witness(glob, (STAR, DEEP)) is None for glob in expand(pattern))
+
+
+def within(outer: Sequence[str], pattern: str) -> str | None:
+    """The pattern if `outer` covers it; else the one file that it names, if `outer` covers that.
+
+    `src/a.py` also grants a folder of that name, which `**/*.py` does not.
+    """
+    for option in (pattern, pattern + ALONE):
+        with suppress(PatternError):
+            if covers(outer, option):
+                return option
+    return None
 
 
 @lru_cache(maxsize=64)
@@ -54,11 +72,23 @@ def _pairs(a: Scope, b: Scope) -> Iterator[tuple[Glob, Glob]]:
             yield from ((written, b.globs[number][1]) for run in b.sieve.near(glob) for number in run)
 
 
+def _root(glob: Glob) -> str:
+    """The file or folder that holds all of a glob's matches."""
+    return "/".join(takewhile(lambda segment: segment != DEEP and not is_wild(segment), glob))
+
+
 def _barred(glob: Glob, a: Scope, b: Scope) -> bool:
-    """Whether the file or folder that holds all of a glob's matches is denied outright."""
-    depth = next((n for n, segment in enumerate(glob) if segment == DEEP or is_wild(segment)), len(glob))
-    root = "/".join(glob[:depth])
+    """Whether a denial leaves nothing of a grant. It spares a search for each file that is given up."""
+    root = _root(glob)
     return bool(root) and any(denial.matches(root) for scope in (a, b) for denial in scope.exclusions[:2])
+
+
+def _guesses(one: Glob, other: Glob) -> Iterator[str]:
+    """Most overlaps need no search: one grant is inside the other, or a `**/…` reaches into a folder."""
+    for a, b in ((one, other), (other, one)):
+        yield sample(a)
+        if b[0] == DEEP and (root := _root(a)):
+            yield f"{root}/{sample(b)}"
 
 
 def _both_own(path: str, a: Scope, b: Scope) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from hedgerow.contract.globs import (
+    ALONE,
     DEEP,
     ONE,
     STAR,
@@ -30,8 +31,8 @@ def _escape(found: re.Match[str]) -> str:
 
 
 def literal(path: str) -> str:
-    """The pattern that grants this path, whatever characters its name has."""
-    return _SPECIAL.sub(_escape, nfc(path))
+    """The pattern that grants this path and no other, whatever characters its name has."""
+    return _SPECIAL.sub(_escape, nfc(path)) + ALONE
 
 
 def normalise(text: str) -> str:
@@ -88,7 +89,7 @@ class PathSet:
         self._any_case = denial or any_case
         self._root = _Node()
         for pattern in patterns:
-            for glob in expand(pattern, True) if denial else expand(pattern):
+            for glob in expand(pattern, denial):
                 for form in folded(glob) if self._any_case else (glob,):
                     node = self._root
                     for segment in form:

@@ -56,6 +56,10 @@ class Scope:
             return Access.APPEND_ONLY
         return Access.ALLOWED if granted else Access.OUTSIDE
 
+    def reserves(self, path: str) -> bool:
+        """Whether the holder owns the path in some letter case, so that nobody else may."""
+        return self._reserved.matches(path) and not any(rule.matches(path) for rule in self.exclusions)
+
     @cached_property
     def exclusions(self) -> tuple[PathSet, PathSet, PathSet]:
         """What the holder does not own, whatever `paths` says: denied, read-only and append-only."""
@@ -86,3 +90,7 @@ class Scope:
     @cached_property
     def _granted(self) -> PathSet:
         return PathSet(self.paths)
+
+    @cached_property
+    def _reserved(self) -> PathSet:
+        return PathSet(self.paths, any_case=True)

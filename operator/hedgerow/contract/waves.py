@@ -1,6 +1,7 @@
 """Arranges tasks in waves that can each run at once."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
@@ -64,9 +65,9 @@ def arrange(tasks: Sequence[Task]) -> Plan:
     return Plan(
         waves=[[names[number] for number in members] for members in waves],
         conflicts=[
-            (names[number], names[rival], witness)
+            (names[number], names[rival], theirs[rival])
             for number, theirs in enumerate(rivals)
-            for rival, witness in theirs.items()
+            for rival in sorted(theirs)
             if rival > number
         ],
         critical_path=[names[number] for number in reversed(chain)],
@@ -90,24 +91,34 @@ def _order(tasks: Sequence[Task], needs: list[list[int]]) -> list[int]:
     return order
 
 
-def _rivals(tasks: Sequence[Task]) -> list[dict[int, str]]:
-    """For each task, those that it conflicts with, in order, and the witness."""
-    indexes: dict[str, ClaimIndex] = {}
-    # Tasks that ask for the same are compared as one.
-    alike: dict[Claim, list[int]] = {}
-    for number, task in enumerate(tasks):
-        alike.setdefault(task.claim, []).append(number)
-    groups = list(alike.values())
+def _parts(claim: Claim) -> Iterator[Claim]:
+    """A claim for each of its patterns and resources. Many tasks that ask for one are compared as one."""
+    scope = claim.scope
+    for pattern in scope.paths:
+        yield Claim(claim.repository, Scope([pattern], scope.deny, scope.read_only, scope.append_only))
+    for name in claim.resources:
+        yield Claim(claim.repository, Scope(()), (name,))
 
+
+def _rivals(tasks: Sequence[Task]) -> list[dict[int, str]]:
+    """For each task, those that it conflicts with, and the witness."""
+    askers: dict[Claim, list[int]] = {}
+    for number, task in enumerate(tasks):
+        for part in _parts(task.claim):
+            askers.setdefault(part, []).append(number)
+    groups = list(askers.values())
+
+    indexes: defaultdict[str, ClaimIndex] = defaultdict(ClaimIndex)
     rivals: list[dict[int, str]] = [{} for _ in tasks]
-    for group, ((repository, scope, resources), members) in enumerate(alike.items()):
-        index = indexes.setdefault(repository, ClaimIndex())
-        if len(members) > 1:
-            index.add(str(group), scope, resources)  # First, so that it meets itself.
+    for group, ((repository, scope, resources), members) in enumerate(askers.items()):
+        index = indexes[repository]
+        index.add(str(group), scope, resources)  # First, so that those who ask for it meet each other.
         for key, witness in index.conflicts(scope, resources):
-            for number in members:
-                for rival in groups[int(key)]:
-                    if rival != number:
-                        rivals[number][rival] = rivals[rival][number] = witness
-        index.add(str(group), scope, resources)
-    return [dict(sorted(theirs.items())) for theirs in rivals]
+            others = groups[int(key)]
+            for ours, theirs in ((members, others), (others, members)):
+                met = dict.fromkeys(theirs, witness)
+                for number in ours:
+                    rivals[number].update(met)
+    for number, met in enumerate(rivals):
+        met.pop(number, None)
+    return rivals

@@ -13,6 +13,7 @@ from hedgerow.contract.globs import DEEP, ONE, STAR, Glob, PatternError, fold_ea
 from hedgerow.contract.patterns import PathSet
 
 MAX_STEPS = 200_000
+_STEPS_PER_PAIR = 4
 
 _INSIDE = "\ud803"  # Follows DEEP: partway through one of its segments.
 _END = "\ud804"
@@ -64,11 +65,20 @@ class Search:
         self._steps = 0
         self._example = ""
 
+    def begin(self, glob: Glob) -> None:
+        """Counts a pair of globs, even one that will need no search."""
+        self._example = sample(glob)
+        self._spend(_STEPS_PER_PAIR)
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            raise TooIntricate(self._example)
+
     def witness(self, a: Glob, b: Glob) -> str | None:
         """A path that both match, spelled as they spell it."""
         spelled = _program(a), _program(b)
         excluded: list[Glob] = []
-        self._example = sample(a)
         while (path := self._shortest(spelled, excluded)) is not None:
             self._example = path
             fresh = [glob for glob in self._excluding(path) if glob not in excluded]
@@ -98,9 +108,7 @@ class Search:
         line = deque(paths)
         while line:
             i, j, dots, places = state = line.popleft()
-            self._steps += 1 + len(places) // 2
-            if self._steps > MAX_STEPS:
-                raise TooIntricate(self._example)
+            self._spend(1 + len(places) // 2)
             if any(bans.startswith(DEEP + _INSIDE + _END, place) for place in places):
                 continue  # Everything from here on is excluded.
             if a[i] == b[j] == _END and not any(bans[place] == _END for place in places):
