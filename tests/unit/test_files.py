@@ -131,7 +131,7 @@ BAD_FILES = {
     "the key 'kind' is given twice": '{"kind": "a", "kind": "b"}',
     "line 8: .*needs quotes": TASK + "  - **/*.md\n",
     "line 6: .*needs quotes": TASK.replace("./café/", "src/{a,b}"),
-    "line 8: not valid YAML": TASK + "\tlease: 5m\n",
+    "line 8: not valid YAML.*tab": TASK + "\tlease: 5m\n",
     "task one: spec.lease: a bare number": TASK + "  lease: 30\n",
     "unknown field 'deny'": TASK.replace("  deny:", "deny: [a]"),
     "apiVersion: must be": TASK.replace("v1alpha1", "v1"),

@@ -100,10 +100,12 @@ def test_covers_sees_what_several_patterns_grant_together(outer, pattern, expect
     assert covers(outer, pattern) is expected
 
 
-def test_a_request_for_a_file_is_narrowed_to_fit_a_bound_on_files():
+def test_a_plain_name_is_narrowed_to_the_file_or_folder_that_fits_the_bound():
     assert within(["src"], "src/a.py") == "src/a.py"
     assert within(["**/*.py"], "src/a.py") == "src/a.py{$}"
     assert within(["**/*.py"], "src/a.py{$}") == "src/a.py{$}"
+    assert within(["docs/**"], "docs") == "docs/**"
+    assert within(["*/**/*/**"], "a*") is None
     assert within(["**/*.py"], "src/") is None
     assert within(["**/*.py"], "src/a.md") is None
 

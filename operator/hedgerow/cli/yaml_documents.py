@@ -31,6 +31,8 @@ def load(content: bytes, max_depth: int, max_values: int) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = f"; {_QUOTE_HINT}" if re.search("alias|flow sequence", error.context or "") else ""
+        if "cannot start any token" in (error.problem or ""):
+            hint = ", such as a tab, `@` or a backtick"
         raise ValueError(f"{line}not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise ValueError(f"byte {error.position}: not UTF-8 or UTF-16 text ({error.reason})") from None

@@ -44,13 +44,13 @@ def covers(outer: Sequence[str], pattern: str) -> bool:
 
 
 def within(outer: Sequence[str], pattern: str) -> str | None:
-    """The pattern if `outer` covers it; else the one file that it names, if `outer` covers that.
+    """The pattern if `outer` covers it; else just the file, or just the folder, that it names.
 
-    `src/a.py` also grants a folder of that name, which `**/*.py` does not.
+    A plain name means both, so `a.py` is not inside `**/*.py`, nor `docs` inside `docs/**`.
     """
-    for option in (pattern, pattern + ALONE):
+    for option in (pattern, pattern + ALONE, pattern + "/**"):
         with suppress(PatternError):
-            if covers(outer, option):
+            if covers(outer, option) and (option == pattern or covers([pattern], option)):
                 return option
     return None
 
