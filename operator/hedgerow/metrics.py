@@ -40,3 +40,10 @@ DELIVERY_ERRORS = Counter("hedgerow_delivery_errors", "Failed pushes and fetches
 PROBLEM = Gauge(
     "hedgerow_repository_problem", "1 while something keeps changes from landing.", ["repository", "reason"]
 )
+
+
+def forget(repository: str) -> None:
+    """Drops the series of a repository that is no longer served."""
+    for metric in list(globals().values()):
+        if isinstance(metric, Counter | Gauge | Histogram) and metric is not CLAIMS:
+            metric.remove_by_labels({"repository": repository})

@@ -56,9 +56,12 @@ class Local:
         async def no_secret():
             return {}
 
+        async def no_tasks():
+            return []
+
         spec = repository_spec(self.upstream.path, **self._fields)
         self.engine = Engine(self.folder / "ledgers", NAME, spec, no_secret, Listener(), plan)
-        await self.engine.open([], RepositoryStatus())
+        await self.engine.open(no_tasks, RepositoryStatus())
         self.ledger = self.engine.ledger
         self._work = asyncio.create_task(self.engine.run())
         context, self.ca = tls.server_context(self.folder / "tls", "hedgerow.example")
@@ -83,7 +86,7 @@ class Local:
         return callers.Caller(self.engine, token) if self.ledger.manifest_id(token) else None
 
     def want(self, task):
-        self._loop.call_soon_threadsafe(self.engine.want, task.name, task)
+        self.run(self.engine.want(task.name, task))
 
     def task(self, name, **spec):
         """Waits for the claim, and returns the attempt's token. Pass `runner="agent"` to mimic a pod."""

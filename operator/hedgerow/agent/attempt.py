@@ -9,11 +9,10 @@ import math
 import os
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from hedgerow.agent.client import PATIENCE, Client, Refused
-from hedgerow.agent.errors import Transient, WorkspaceError, patiently
+from hedgerow.agent.errors import WorkspaceError, patiently
 from hedgerow.agent.folder import Folder
 from hedgerow.agent.lease import Lease, note
 from hedgerow.agent.outcome import Exit, conclude
@@ -77,8 +76,8 @@ class Attempt:
     def claim_for(self, paths: Sequence[str]) -> Expand | None:
         """The expansion that would allow these paths, if they all lie in `expandWithin`."""
         assignment = self.lease.assignment
-        within, held = PathSet(assignment.expand_within), PathSet(self.contract.paths)
-        patterns = tuple(literal(path) for path in paths if not held.matches(path))
+        within = PathSet(assignment.expand_within)
+        patterns = tuple(map(literal, paths))
         needed = {name for path in paths for name in resources_of(path, assignment.policy)}
         resources = tuple(sorted(needed - set(self.contract.resources)))
         wider = self.contract.but(
@@ -128,8 +127,7 @@ class Attempt:
                 except Refused as error:
                     refused = Answer(ok=False, reason="Refused", message=str(error))
                 # The swap also fails if the contract was signed again, or an earlier answer got lost.
-                self.lease.refresh()
-                if self.contract == contract:
+                if not self.lease.superseded(contract.ownership_generation):
                     return refused
 
     def strays(self) -> list[str]:
@@ -152,7 +150,13 @@ class Attempt:
                 size = os.fstat(file.fileno()).st_size
                 if size > ARTIFACT_LIMIT:
                     raise WorkspaceError(f"cannot attach {path!r}: it is over {ARTIFACT_LIMIT >> 20} MiB")
-                return self.client.upload(name, self.contract.ownership_generation, file, size)
+                while True:
+                    contract = self.contract
+                    try:
+                        return self.client.upload(name, contract.ownership_generation, file, size)
+                    except Refused:
+                        if not self.lease.superseded(contract.ownership_generation):
+                            raise
         except OSError as error:
             raise WorkspaceError(
                 f"cannot attach {path!r}: it must be a regular file in the checkout, reached through no link"
@@ -185,14 +189,13 @@ class Attempt:
                     f"{title or self.lease.assignment.task}\n".replace("\0", "")
                 ).commit
                 patiently(lambda: self._worktree.push(commit, WORK_REF), math.inf)
-                self.attach_outputs()
                 head = commit
+            # A task may have outputs and change nothing.
+            if outcome in (Outcome.DONE, Outcome.NO_CHANGE):
+                self.attach_outputs()
         except (WorkspaceError, OSError) as error:
-            outcome, cause = Outcome.FAILED, f"The work could not be handed in: {error}."
+            head, outcome, cause = None, Outcome.FAILED, f"The work could not be handed in: {error}."
         notes = (*(word.limits if word else ()), *(note(f"Left out: {path}") for path in left_out))
-        # A change of policy may have signed the contract again since the last heartbeat.
-        with suppress(Transient):
-            self.lease.refresh()
         finish = Finish(
             generation=self.contract.ownership_generation,
             outcome=outcome,
@@ -201,4 +204,8 @@ class Attempt:
             commands=word.commands if word else (),
             limits=notes[:50],
         )
-        return self.client.finish(finish)
+        while (answer := self.client.finish(finish)).reason == "StaleGeneration":
+            if not self.lease.superseded(finish.generation):
+                break
+            finish = finish.but(generation=self.contract.ownership_generation)
+        return answer

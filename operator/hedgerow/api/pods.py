@@ -7,6 +7,7 @@ from pydantic import Field
 
 from hedgerow.contract.fields import Command, Duration, Name, Patterns
 from hedgerow.contract.model import Model
+from hedgerow.contract.options import WorkspaceOptions
 
 # A piece of Kubernetes' own API. The API server validates it when the pod is made.
 Fragment = dict[str, Any]
@@ -42,7 +43,7 @@ class Container(Model):
     """Further fields of the pod's spec, such as `nodeSelector`, `imagePullSecrets` or `volumes`."""
 
 
-class RunnerProfile(Container):
+class RunnerProfile(WorkspaceOptions, Container):
     """How to run an agent. The image needs `git` and `sh`, and `curl` for hooks."""
 
     command: Command
@@ -51,6 +52,8 @@ class RunnerProfile(Container):
     """How long the pod may take to start."""
     grace_period: Duration = timedelta(seconds=30)
     """How long a pod has to save its work when it is told to stop."""
+    files_secret_name: Annotated[str, Field(min_length=1, max_length=253)] | None = None
+    """The Secret whose keys are the `source` of each of `files`."""
 
 
 class Check(Container):

@@ -198,7 +198,9 @@ class Coordinator:
         paths, resources = (own.paths, own.resources) if own else (task.spec.paths, task.spec.resources)
         since = max([own.at if own else task.created, *(claims[n].at for n in task.needs if n in claims)])
         scope = signing.scope_of(paths, task.spec, self.ledger.terms.policy)
-        return Waiter(task.name, since, task.spec.priority, scope, resources, bool(task.spec.runner))
+        return Waiter(
+            task.name, since, task.arrival, task.spec.priority, scope, resources, bool(task.spec.runner)
+        )
 
     def _first_attempt(self, waiter: Waiter, now: float) -> tuple[Claim, Manifest]:
         task, old = self.tasks[waiter.name], self.ledger.claims.get(waiter.name)

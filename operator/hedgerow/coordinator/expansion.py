@@ -4,9 +4,10 @@ from pydantic import ValidationError
 
 from hedgerow.api.ownership import OwnershipSpec
 from hedgerow.contract.model import explain
-from hedgerow.contract.overlap import covers
+from hedgerow.contract.overlap import overlap, within
 from hedgerow.contract.patterns import PatternError
 from hedgerow.contract.policy import Policy
+from hedgerow.contract.scope import Scope
 from hedgerow.contract.workspace import Expansion, ExpansionAnswer
 from hedgerow.coordinator import signing
 from hedgerow.coordinator.coordinator import Cause, Coordinator
@@ -17,13 +18,22 @@ from hedgerow.gate.writes import resources_of
 from hedgerow.ledger.ledger import Transition
 from hedgerow.ledger.records import Claim, State
 
+_EVERYTHING = Scope(("**",))
 
-def beyond_bounds(claim: Claim, request: Expansion, spec: OwnershipSpec, policy: Policy) -> list[str]:
-    """What in the request only a person can allow."""
-    bounds = (*spec.expand_within, *claim.paths)
-    implied = {name for path in request.paths for name in resources_of(path, policy)}
-    allowed = {*claim.resources, *spec.expand_resources, *implied}
-    return [path for path in request.paths if not covers(bounds, path)] + [
+
+def bounded(
+    claim: Claim, request: Expansion, spec: OwnershipSpec, policy: Policy
+) -> tuple[Expansion, list[str]]:
+    """The request without what is held already, and what in it only a person can allow."""
+    allowed, paths, beyond = {*claim.resources, *spec.expand_resources}, [], []
+    for pattern in request.paths:
+        if inside := within(spec.expand_within, pattern):
+            example = overlap(Scope((inside,)), _EVERYTHING) or ""
+            allowed.update(resources_of(example, policy), resources_of(f"{example}/file", policy))
+        if within(claim.paths, inside or pattern) != (inside or pattern):
+            paths.append(inside or pattern)
+            beyond += [] if inside else [pattern]
+    return request.but(paths=tuple(paths)), beyond + [
         name for name in request.resources if name not in allowed
     ]
 
@@ -62,7 +72,8 @@ def expand(
 
 def _widen(coordinator: Coordinator, claim: Claim, request: Expansion, now: float) -> ExpansionAnswer:
     ledger, spec = coordinator.ledger, coordinator.tasks[claim.task].spec
-    if beyond := beyond_bounds(claim, request, spec, ledger.terms.policy):
+    request, beyond = bounded(claim, request, spec, ledger.terms.policy)
+    if beyond:
         message = (
             f"a person must allow {', '.join(beyond[:5])}, in the task's spec.expandWithin or"
             " spec.expandResources; go on without it, or ask again later"

@@ -15,6 +15,7 @@ SECONDS_PER_PRIORITY = 60
 class Waiter:
     name: str
     since: float
+    arrival: int
     priority: int
     scope: Scope
     resources: tuple[str, ...]
@@ -30,7 +31,7 @@ def admit(waiters: Iterable[Waiter], live: ClaimIndex, seats: int) -> tuple[list
     granted: list[Waiter] = []
     waits: dict[str, Wait] = {}
     ahead = ClaimIndex()
-    for waiter in sorted(waiters, key=lambda w: (w.since - w.priority * SECONDS_PER_PRIORITY, w.name)):
+    for waiter in sorted(waiters, key=lambda w: (w.since - w.priority * SECONDS_PER_PRIORITY, w.arrival)):
         try:
             held = next(live.conflicts(waiter.scope, waiter.resources), None)
             conflict = held or next(ahead.conflicts(waiter.scope, waiter.resources), None)

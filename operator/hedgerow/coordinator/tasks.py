@@ -19,6 +19,8 @@ class Task:
     created: float
     seen: OwnershipStatus = field(default_factory=OwnershipStatus, compare=False)
     """What Kubernetes last showed. It can reveal a ledger that is behind, and authorises nothing."""
+    arrival: int = field(default=0, compare=False)
+    """Orders the tasks that were created in one second."""
 
     @property
     def needs(self) -> tuple[str, ...]:

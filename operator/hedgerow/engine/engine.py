@@ -83,13 +83,18 @@ class Engine(Core):
     async def read(self, function: Callable[[], T]) -> T:
         return await self._loop.run_in_executor(self._thread, function)
 
-    def want(self, name: str, task: Task | None) -> None:
-        self._thread.submit(lambda: self.coordinator.want(task) if task else self.coordinator.forget(name))
+    async def store(self, content: bytes) -> str:
+        return await asyncio.to_thread(self.ledger.artifacts.put, content)
+
+    async def want(self, name: str, task: Task | None) -> None:
+        await self.read(lambda: self.coordinator.want(task) if task else self.coordinator.forget(name))
         self._decide_now.set()
 
-    def configure(self, spec: RepositorySpec) -> None:
+    def configure(self, spec: RepositorySpec, *, closed: bool = False) -> None:
+        """`closed`: a newer spec cannot be read, and nothing may land under this one meanwhile."""
         self.spec = spec
-        self._thread.submit(lambda: self.coordinator.configure(spec))
+        self.queue.closed = closed
+        self._thread.submit(self.coordinator.configure, spec)
         self._decide_now.set()
         self._sync_now.set()
 
@@ -108,11 +113,12 @@ class Engine(Core):
             self.flags[attempt] = others | ({aspect: problem} if problem else {})
             self._listener.task_changed(claim.task)
 
-    async def open(self, tasks: Sequence[Task], seen: RepositoryStatus) -> None:
+    async def open(self, tasks: Callable[[], Awaitable[Sequence[Task]]], seen: RepositoryStatus) -> None:
         """Raises `LedgerError` or `UpstreamError`. Nothing is granted until the upstream has been read."""
         known = await self.read(self.open_ledger)
         tip = await asyncio.to_thread((await self._remote()).fetch, known)
-        await self.read(lambda: self.recover(tasks, tip, seen, now()))
+        wanted = await tasks()
+        await self.read(lambda: self.recover(wanted, tip, seen, now()))
         self.ledger.listeners.append(self._announce)
         self.coordinator.on_wait = self._announce_task
 
@@ -128,6 +134,22 @@ class Engine(Core):
             self._loop.call_soon_threadsafe(self._listener.candidate_changed, record.name)
         if isinstance(record, Claim | Candidate):
             self._announce_task(record.task)
+
+    def problem(self) -> Wait | None:
+        """The most pressing thing that keeps changes from landing."""
+        if halt := self.ledger.halt:
+            step = f"Landing is stopped. Look, then set spec.acknowledge to {halt.token}."
+            return Wait(halt.reason, f"{halt.message} {step}")
+        if self.queue.red and not self.problems:
+            failing = ", ".join(sorted(self.queue.red))
+            return Wait(
+                "TargetRed", f"the target itself fails {failing}; nobody is blamed, and a fix can land"
+            )
+        return next(iter(self.problems.values()), None)
+
+    async def decide_once(self) -> None:
+        if not await self._guarded("deciding", self.read(lambda: self._decide(now()))):
+            await asyncio.sleep(1)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as loops:
@@ -157,8 +179,7 @@ class Engine(Core):
                 swept = now()
                 await self._guarded("sweeping", self.read(lambda: self.coordinator.sweep(now())))
                 self.flags = {a: flags for a, flags in self.flags.items() if self.ledger.holder_of(a)}
-            if not await self._guarded("deciding", self.read(lambda: self._decide(now()))):
-                await asyncio.sleep(1)
+            await self.decide_once()
             self._listener.stepped()
             await _wait(self._decide_now, 1)
 

@@ -89,7 +89,7 @@ async def attach(request: web.Request) -> web.Response:
     sized = artifact.but(size=len(content))
     if refusal := await engine.read(lambda: engine.attempts.refuses(attempt, generation, sized)):
         return reply(refusal, 409)
-    digest = await asyncio.to_thread(engine.ledger.artifacts.put, content)
+    digest = await engine.store(content)
     attached = await engine.call(engine.attempts.attach, attempt, generation, sized.but(digest=digest))
     return reply(attached, 409 if isinstance(attached, Answer) else 200)
 

@@ -77,13 +77,19 @@ class Queue:
         """The checks that the target itself fails."""
         self.land_after = 0.0
         """Set after the upstream refused a batch."""
+        self.closed = False
+        """Set while the policy that should be in force cannot be read."""
+
+    def awaits(self, run: Run) -> bool:
+        return not self._passed(run.tree, run.definition) and run.number > self._failures(
+            run.tree, run.definition
+        )
 
     def report(self, run: Run, passed: bool, log: str, now: float) -> None:
         """Records a result. `log` is the digest of its log."""
-        known = self._ledger.results.get((run.tree, run.definition.digest))
-        failures = known.failures if known else 0
-        if (known and known.passed) or run.number <= failures:
+        if not self.awaits(run):
             return
+        failures = self._failures(run.tree, run.definition)
         result = Result(
             tree=run.tree,
             definition=run.definition.digest,
@@ -125,7 +131,7 @@ class Queue:
         )
         self._trials = [trial for trial in self._trials if trial not in plan.stop]
         self.red = plan.red
-        if not (self._ledger.in_flight or self._ledger.halt):
+        if not (self._ledger.in_flight or self._ledger.halt or self.closed):
             if plan.blame:
                 for trial in plan.blame:
                     self._blame(trial, now)

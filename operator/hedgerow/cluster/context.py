@@ -1,0 +1,70 @@
+"""What the reconcilers share."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from datetime import datetime
+from typing import Any
+
+from hedgerow.api.status import GROUP
+from hedgerow.cluster.client import CANDIDATE, JOB, OWNERSHIP, POD, REPOSITORY, Api, Body
+from hedgerow.cluster.settings import Settings
+from hedgerow.cluster.store import Key, Store
+from hedgerow.coordinator.tasks import Wait
+from hedgerow.engine.engine import Engine
+
+logger = logging.getLogger(__name__)
+
+# Labels. A task's or a repository's name can be too long for one, so those two are annotations as well.
+ROLE, ATTEMPT, RUN = f"{GROUP}/role", f"{GROUP}/attempt", f"{GROUP}/run"
+REPOSITORY_NAME, TASK_NAME = f"{GROUP}/repository", f"{GROUP}/task"
+WORKSPACE, CHECK = "workspace", "check"
+
+
+def seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def _own_key(body: Body) -> Key:
+    return Key(body["metadata"]["namespace"], body["metadata"]["name"])
+
+
+def _spec_key(body: Body) -> Key:
+    return Key(
+        body["metadata"]["namespace"], body.get("spec", {}).get("repository", ""), body["metadata"]["name"]
+    )
+
+
+def _annotated_key(body: Body) -> Key:
+    """A workspace belongs to its task; a check, to its repository."""
+    notes = body["metadata"].get("annotations", {})
+    return Key(body["metadata"]["namespace"], notes.get(REPOSITORY_NAME, ""), notes.get(TASK_NAME, ""))
+
+
+class Context:
+    def __init__(self, settings: Settings, api: Api, certificate: str) -> None:
+        self.settings = settings
+        self.api = api
+        self.certificate = certificate
+        self.repositories = Store(REPOSITORY, _own_key)
+        self.tasks = Store(OWNERSHIP, _spec_key)
+        self.candidates = Store(CANDIDATE, _spec_key)
+        self.pods = Store(POD, _annotated_key, ROLE)
+        self.jobs = Store(JOB, _annotated_key, ROLE)
+        self.stores = (self.repositories, self.tasks, self.candidates, self.pods, self.jobs)
+        self.engines: dict[str, Engine] = {}
+        """The repositories that are open, by `namespace/name`."""
+        self.closed: dict[str, Wait] = {}
+        """Why the others could not be opened."""
+        self._background: set[asyncio.Task[None]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._background.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            logger.error("background work failed", exc_info=error)

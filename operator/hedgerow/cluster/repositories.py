@@ -1,0 +1,222 @@
+"""Reconciles one `Repository`: keeps its engine running, and says what stands in its way."""
+
+import asyncio
+import base64
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from hedgerow import metrics
+from hedgerow.api.repository import RepositorySpec, RepositoryStatus
+from hedgerow.cluster.client import SECRET, ApiError, Body
+from hedgerow.cluster.context import Context
+from hedgerow.cluster.mirror import condition, mirror
+from hedgerow.cluster.store import Key
+from hedgerow.contract.model import explain
+from hedgerow.coordinator.tasks import Task, Wait
+from hedgerow.engine.engine import Engine, Listener, now
+from hedgerow.git.transport import UpstreamError, identity
+from hedgerow.ledger.refs import LedgerError
+from hedgerow.queue.landing import Planner
+
+logger = logging.getLogger(__name__)
+
+_MAX_RETRY_SECONDS = 30
+
+
+@dataclass
+class _Served:
+    uid: str
+    spec: RepositorySpec
+    generation: int
+    work: asyncio.Task[None] | None = None
+    invalid: Wait | None = None
+    reported: str = ""
+
+
+def _branch_of(body: Body) -> str:
+    return identity(body["spec"]["upstream"]["url"], body["spec"].get("branch", "main"))
+
+
+class Repositories:
+    def __init__(
+        self,
+        context: Context,
+        planner: Planner,
+        tasks_of: Callable[[str], Awaitable[list[Task]]],
+        listener_for: Callable[[Key], Listener],
+        revisit: Callable[[Key], None],
+    ) -> None:
+        """`revisit` is called when a repository opens, closes or fails to open."""
+        self._context = context
+        self._planner = planner
+        self._tasks_of = tasks_of
+        self._listener_for = listener_for
+        self._revisit = revisit
+        self._served: dict[Key, _Served] = {}
+
+    async def reconcile(self, key: Key) -> float | None:
+        body, served = self._context.repositories.get(*key[:2]), self._served.get(key)
+        if served and (body is None or body["metadata"]["uid"] != served.uid):
+            await self.stop(key)
+            served = None
+        if body is None:
+            if self._context.closed.pop(key.served, None):
+                self._revisit(key)
+            return None
+        if served is None or served.generation != body["metadata"]["generation"]:
+            await self._configure(key, body, served)
+        await self._report(key, body)
+        return None if key in self._served else _MAX_RETRY_SECONDS / 6
+
+    async def _configure(self, key: Key, body: Body, served: _Served | None) -> None:
+        try:
+            spec = await asyncio.to_thread(RepositorySpec.model_validate, body["spec"])
+            problem = self._duplicate(key, body)
+        except ValidationError as error:
+            problem = Wait("InvalidSpec", explain(error, "spec"))
+        if served is None and problem:
+            self._cannot_open(key, problem)
+        elif served is None:
+            served = self._served[key] = _Served(
+                body["metadata"]["uid"], spec, body["metadata"]["generation"]
+            )
+            self._context.closed.pop(key.served, None)
+            served.work = self._context.spawn(self._serve(key, served))
+        else:
+            served.generation, served.invalid = body["metadata"]["generation"], problem
+            served.spec = served.spec if problem else spec
+            if engine := self._context.engines.get(key.served):
+                engine.configure(served.spec, closed=problem is not None)
+
+    def _duplicate(self, key: Key, body: Body) -> Wait | None:
+        """Whoever is served keeps the branch. Among the others, the oldest gets it."""
+        branch, store = _branch_of(body), self._context.repositories
+
+        def rank(other: Body) -> tuple[bool, str, Key]:
+            its, meta = store.key_of(other), other["metadata"]
+            holds = (
+                its in self._served
+                and identity(self._served[its].spec.upstream.url, self._served[its].spec.branch) == branch
+            )
+            return not holds, meta["creationTimestamp"], its
+
+        rivals = [other for other in store.all() if _branch_of(other) == branch]
+        first = min(rivals, key=rank, default=body)
+        if store.key_of(first) == key:
+            return None
+        return Wait(
+            "DuplicateTarget", f"the Repository {store.key_of(first).served} already serves this branch"
+        )
+
+    def _cannot_open(self, key: Key, problem: Wait) -> None:
+        if self._context.closed.get(key.served) != problem:
+            self._context.closed[key.served] = problem
+            self._revisit(key)
+
+    async def _serve(self, key: Key, served: _Served) -> None:
+        context, failures = self._context, 0
+        root, listener = context.settings.data / "ledgers", self._listener_for(key)
+        while True:
+            engine = Engine(
+                root, key.served, served.spec, self._secret_reader(key, served), listener, self._planner
+            )
+            try:
+                body = context.repositories.get(*key[:2]) or {}
+                seen = RepositoryStatus.model_validate(body.get("status", {}), extra="ignore")
+                await engine.open(lambda: self._tasks_of(key.served), seen)
+                engine.configure(served.spec, closed=served.invalid is not None)
+                await engine.decide_once()
+                context.closed.pop(key.served, None)
+                context.engines[key.served] = engine
+                self._revisit(key)
+                await engine.run()
+            except UpstreamError as error:
+                metrics.DELIVERY_ERRORS.labels(key.served, error.reason).inc()
+                self._cannot_open(key, Wait(error.reason, str(error)))
+            except Exception as error:
+                logger.warning(
+                    "cannot open: %s",
+                    error,
+                    exc_info=not isinstance(error, LedgerError),
+                    extra={"repository": key.served},
+                )
+                self._cannot_open(key, Wait("LedgerUnavailable", str(error)))
+            finally:
+                context.engines.pop(key.served, None)
+                await engine.close()
+            failures, generation = failures + 1, served.generation
+            for _ in range(min(2 ** min(failures, 10), 2 * _MAX_RETRY_SECONDS)):
+                if served.generation == generation:
+                    await asyncio.sleep(0.5)
+
+    def _secret_reader(self, key: Key, served: _Served) -> Callable[[], Awaitable[Mapping[str, bytes]]]:
+        last: dict[str, Mapping[str, bytes]] = {}
+
+        async def read() -> Mapping[str, bytes]:
+            """Read before each use, so that a rotated Secret needs no restart."""
+            if (name := served.spec.upstream.secret_name) is None:
+                return {}
+            try:
+                secret = await self._context.api.get(SECRET, key.namespace, name)
+            except ApiError as error:
+                if name in last and error.status not in (401, 403):
+                    return last[name]
+                raise UpstreamError("SecretUnreadable", f"spec.upstream.secretName: {error}") from None
+            if secret is None:
+                raise UpstreamError(
+                    "SecretMissing", f"spec.upstream.secretName: this namespace has no Secret {name}"
+                )
+            last[name] = {item: base64.b64decode(value) for item, value in secret.get("data", {}).items()}
+            return last[name]
+
+        return read
+
+    async def stop(self, key: Key) -> None:
+        served = self._served.pop(key)
+        if served.work:
+            served.work.cancel()
+            await asyncio.wait([served.work])
+        self._revisit(key)
+        metrics.forget(key.served)
+
+    async def stop_all(self) -> None:
+        await asyncio.gather(*map(self.stop, list(self._served)))
+
+    async def _report(self, key: Key, body: Body) -> None:
+        engine, served = self._context.engines.get(key.served), self._served.get(key)
+        status = RepositoryStatus.model_validate(body.get("status", {}), extra="ignore")
+        problem = (served and served.invalid) or self._context.closed.get(key.served)
+        if engine:
+            ledger, coordinator = engine.ledger, engine.coordinator
+            problem = problem or engine.problem()
+            status = RepositoryStatus(
+                head=ledger.target,
+                epoch=ledger.terms.epoch,
+                policy_generation=ledger.terms.generation,
+                claims=len(ledger.live()),
+                waiting=sum(not wait.failed for wait in coordinator.waits.values()),
+                queued=len(ledger.queued),
+            )
+            metrics.QUEUE_DEPTH.labels(key.served).set(status.queued)
+            metrics.OLDEST_WAIT.labels(key.served).set(now() - (coordinator.oldest_wait or now()))
+        elif problem is None:
+            if status.reason:
+                return
+            problem = Wait("Opening", "fetching the upstream")
+        if served and served.reported != (problem.reason if problem else ""):
+            with contextlib.suppress(KeyError):
+                metrics.PROBLEM.remove(key.served, served.reported)
+            served.reported = problem.reason if problem else ""
+            if problem:
+                metrics.PROBLEM.labels(key.served, problem.reason).set(1)
+        said = problem or (
+            Wait("Suspended", "grants no new claims") if engine and engine.spec.suspend else Wait("Ready", "")
+        )
+        ready = condition("Ready", problem is None, said.reason, said.message)
+        status = status.but(reason=said.reason, message=said.message, conditions=(ready,))
+        warning = problem is not None and problem.reason != "Opening"
+        await mirror(self._context, self._context.repositories, body, status, warning=warning)

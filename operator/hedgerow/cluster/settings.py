@@ -1,0 +1,43 @@
+"""The operator's settings. Each comes from `HEDGEROW_<NAME>`, which the chart sets from its values."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import field_validator
+
+from hedgerow.contract.model import Model
+
+
+class Settings(Model):
+    image: str
+    """The image of sidecars and checkouts: the operator's own."""
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
+    gateway_host: str
+    """The name at which pods reach the gateway, with a port if that is not 443."""
+    namespaces: tuple[str, ...] = ()
+    """The namespaces to serve. Empty: all."""
+    data: Path = Path("/var/lib/hedgerow")
+    """Holds the ledgers. It must be on a volume that honours `fsync` and `flock`."""
+    listen_address: str = "0.0.0.0"
+    gateway_listen_port: int = 8443
+    health_listen_port: int = 8080
+    """Serves `/healthz`, `/readyz` and `/metrics`."""
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    @field_validator("namespaces", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _upper(cls, value: str) -> str:
+        return value.upper()
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> "Settings":
+        names = {f"HEDGEROW_{name.upper()}": name for name in cls.model_fields}
+        return cls.model_validate(
+            {name: environment[key] for key, name in names.items() if key in environment}
+        )

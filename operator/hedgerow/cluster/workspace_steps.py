@@ -1,0 +1,75 @@
+"""What to do next about the current attempt's pod. No I/O."""
+
+from dataclasses import dataclass
+
+from hedgerow.cluster import pods
+from hedgerow.cluster.client import Body
+from hedgerow.cluster.context import seconds
+from hedgerow.cluster.workspace_pod import RUNNER, SIDECAR
+from hedgerow.coordinator.coordinator import Cause
+from hedgerow.ledger.records import Claim, State
+
+# How long past its grace period a pod may linger before we stop believing that it will go.
+_PATIENCE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Provision:
+    pass
+
+
+@dataclass(frozen=True)
+class Retire:
+    """Its work is done, or is in the queue without it."""
+
+
+@dataclass(frozen=True)
+class Watch:
+    until: float | None = None
+
+
+Step = Provision | Retire | Watch | Cause
+
+
+def next_step(claim: Claim, pod: Body | None, start_timeout: float, timeout: float, now: float) -> Step:
+    """A `Cause` means: reclaim. That comes before any clean-up, as a pod that is being deleted can push."""
+    if claim.finished:
+        return Retire()
+    if pod is None and claim.started_at is None:
+        return Provision()
+    trouble = _trouble(pod, start_timeout, now) if pod else Cause("WorkspaceLost", "its pod was deleted")
+    if claim.state != State.HELD:
+        deadline = (claim.started_at or now) + timeout
+        return Retire() if trouble or now >= deadline else Watch(deadline)
+    if trouble:
+        return trouble
+    assert pod
+    return Watch(None if _is_up(pod) else seconds(pod["metadata"]["creationTimestamp"]) + start_timeout)
+
+
+def _is_up(pod: Body) -> bool:
+    return pods.has_started(pod, RUNNER) and pods.has_started(pod, SIDECAR)
+
+
+def _trouble(pod: Body, start_timeout: float, now: float) -> Cause | None:
+    status = pod.get("status", {})
+    if "deletionTimestamp" in pod["metadata"]:
+        return Cause("WorkspaceLost", "its pod was evicted or deleted")
+    if status.get("phase") == "Failed" and status.get("reason"):
+        return Cause("WorkspaceLost", f"its pod ended: {status['reason']}: {status.get('message', '')}")
+    if ended := pods.state_of(pod, SIDECAR).get("terminated"):
+        return Cause(
+            "SidecarFailed", f"its sidecar ended: {ended.get('reason', '')}", log=ended.get("message", "")
+        )
+    if (ended := pods.state_of(pod, RUNNER).get("terminated", {})).get("reason") == "StartError":
+        return Cause("RunnerFailed", f"the runner could not start: {ended.get('message', '')}")
+    if not _is_up(pod) and now >= seconds(pod["metadata"]["creationTimestamp"]) + start_timeout:
+        why = pods.obstacle(pod) or "its containers are not running"
+        return Cause("StartTimeout", f"its pod did not start within {start_timeout:g} s: {why}")
+    return None
+
+
+def stuck_at(pod: Body) -> float | None:
+    """When a pod that is being deleted counts as one that will not stop."""
+    deadline = pod["metadata"].get("deletionTimestamp")
+    return seconds(deadline) + _PATIENCE_SECONDS if deadline else None
