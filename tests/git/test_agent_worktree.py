@@ -9,7 +9,7 @@ from hedgerow.agent.errors import WorkspaceError
 from hedgerow.agent.folder import Folder
 from hedgerow.agent.git import Git
 from hedgerow.agent.settings import Settings
-from hedgerow.agent.worktree import Worktree
+from hedgerow.agent.worktree import FILE_LIMIT, Worktree
 from tests.support.repos import IDENTITY, Repo
 
 FILES = {
@@ -118,6 +118,18 @@ def test_a_conflict_is_saved_but_marked_unfinished(checkout, verb):
 def test_a_file_that_the_profile_brought_stays_out_whatever_gitignore_says(checkout):
     checkout.sh("echo key >.env; echo '!.env' >>.gitignore")
     assert checkout.saved() == [".gitignore"]
+
+
+def test_a_huge_file_is_left_out_and_the_rest_is_saved(checkout):
+    checkout.sh("echo x >src/a; touch core")
+    os.truncate(checkout.repo.path / "core", FILE_LIMIT + 1)
+    assert (checkout.saved(), checkout.snapshot().left_out) == (["src/a"], ("core",))
+
+
+def test_only_an_untracked_match_is_ignored(checkout):
+    checkout.sh("touch kept.log; git add -f kept.log")
+    paths = ["new.log", ".env", "kept.log", "src/a", ":(top)x"]
+    assert list(filter(checkout.worktree.ignored, paths)) == ["new.log", ".env"]
 
 
 def test_nothing_that_the_runner_configured_is_run(checkout, tmp_path):

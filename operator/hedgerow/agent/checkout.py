@@ -15,7 +15,7 @@ def clone(git: Git, origin: str, sparse: Sequence[str]) -> None:
     """Check out the target's head. It needs no assignment, and the base is rarely far from it."""
     config = {
         "remote.origin.push": f"+HEAD:refs/heads/{BRANCH}",
-        # Otherwise a push sends all history once the target has moved on.
+        # Otherwise a push sends back what a pull brought in, once the target has moved on again.
         "push.negotiate": "true",
         f"http.{origin}.proxy": "",
         "user.name": "Hedgerow agent",
@@ -33,7 +33,8 @@ def clone(git: Git, origin: str, sparse: Sequence[str]) -> None:
 
 def move_to(git: Git, base: str) -> None:
     if git("rev-parse", "HEAD") != base:
-        # A partial clone fetches a commit that it lacks.
+        # Left to fetch a missing commit by itself, git would send for all its history again.
+        patiently(lambda: git("fetch", "--quiet", "origin"), _PATIENCE)
         patiently(lambda: git("reset", "--quiet", "--hard", base), _PATIENCE)
 
 

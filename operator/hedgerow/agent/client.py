@@ -4,9 +4,11 @@ import hashlib
 import http.client
 import json
 import math
+import select
 import ssl
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -39,6 +41,7 @@ class Client:
         self._address = urlsplit(settings.gateway)
         self._token = settings.token
         self._tls = ssl.create_default_context(cadata=settings.ca or None)
+        self._idle: deque[http.client.HTTPSConnection] = deque()
 
     @contextmanager
     def exchange(
@@ -49,20 +52,37 @@ class Client:
         headers: Mapping[str, str] | None = None,
         timeout: float = 120,
     ) -> Iterator[http.client.HTTPResponse]:
-        """One request, on a connection of its own. Its answer can be read as it arrives."""
-        connection = http.client.HTTPSConnection(self._address.netloc, context=self._tls, timeout=timeout)
-        with closing(connection):
-            try:
-                sent = {**(headers or {}), "Authorization": f"Bearer {self._token()}"}
-                connection.request(method, self._address.path.rstrip("/") + path, body, sent)
-                response = connection.getresponse()
-                if response.status in (401, 429) or response.status >= 500:
-                    raise Transient(
-                        f"the gateway answered {response.status}: {_message(response.read(BLOCK))}"
-                    )
-                yield response
-            except (OSError, http.client.HTTPException) as error:
-                raise Transient(f"cannot reach the gateway: {error}") from error
+        """One request. Its answer can be read as it arrives."""
+        connection, reusable = self._connection(timeout), False
+        try:
+            sent = {**(headers or {}), "Authorization": f"Bearer {self._token()}"}
+            connection.request(method, self._address.path.rstrip("/") + path, body, sent)
+            response = connection.getresponse()
+            if response.status in (401, 429) or response.status >= 500:
+                raise Transient(f"the gateway answered {response.status}: {_message(response.read(BLOCK))}")
+            yield response
+            reusable = response.isclosed() and response.status == 200
+        except (OSError, http.client.HTTPException) as error:
+            # The others lead to the same place.
+            self._idle.clear()
+            raise Transient(f"cannot reach the gateway: {error}") from error
+        finally:
+            if reusable:
+                self._idle.append(connection)
+            else:
+                connection.close()
+
+    def _connection(self, timeout: float) -> http.client.HTTPSConnection:
+        """A handshake costs more than most calls, so connections are used again."""
+        with suppress(IndexError):
+            while True:
+                connection = self._idle.pop()
+                # An idle connection that has something to say has been closed.
+                if connection.sock and not select.select([connection.sock], [], [], 0)[0]:
+                    connection.sock.settimeout(timeout)
+                    return connection
+                connection.close()
+        return http.client.HTTPSConnection(self._address.netloc, context=self._tls, timeout=timeout)
 
     def assignment(self, patience: float) -> Assignment | None:
         """None while there is none yet. Refused once the attempt is over."""
@@ -79,7 +99,7 @@ class Client:
     def holders(self, kind: str, name: str, patience: float) -> list[Holder]:
         """Who holds a `path` or a `resource`."""
         query = urlencode({kind: name}, errors="surrogateescape")
-        data = patiently(lambda: self._call("GET", f"/v1/holders?{query}"), patience)
+        data = patiently(lambda: self._call("GET", f"/v1/holders?{query}", timeout=5), patience)
         return [Holder.model_validate(holder) for holder in json.loads(data)]
 
     def finish(self, finish: Finish) -> Answer:

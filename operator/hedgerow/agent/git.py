@@ -63,10 +63,11 @@ class Git:
             return os.fsdecode(done.stdout).removesuffix("\n")
         # Git quotes files that it cannot parse, and the runner can link those to ours. So its
         # `error:` lines go nowhere, and the rest only to our log.
+        verb = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
         said = done.stderr.decode(errors="replace")
         for line in said.splitlines():
             if line.startswith(("fatal:", "remote:", " ! ")):
-                log.warning("git %s: %s", args[0], line.replace(self._token(), "<token>"))
+                log.warning("git %s: %s", verb, line.replace(self._token(), "<token>"))
         if any(sign in said for sign in _NETWORK_TROUBLE):
-            raise Transient(f"git {args[0]} could not reach the gateway")
-        raise WorkspaceError(f"git {args[0]} failed; the sidecar's log says why")
+            raise Transient(f"git {verb} could not reach the gateway")
+        raise WorkspaceError(f"git {verb} failed; the sidecar's log says why")

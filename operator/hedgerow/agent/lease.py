@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Sequence
 
-from hedgerow.agent.client import Client, Refused
+from hedgerow.agent.client import PATIENCE, Client, Refused
 from hedgerow.agent.errors import WorkspaceError
 from hedgerow.agent.folder import Folder
 from hedgerow.contract.contract import Contract
@@ -42,9 +42,14 @@ class Lease:
     def widen(self, contract: Contract) -> None:
         self._adopt(self.assignment.but(contract=contract))
 
-    def refresh(self) -> None:
+    def superseded(self, generation: int) -> bool:
+        """After a refusal: has this attempt a newer contract, such as under a new policy?"""
+        self._refresh(PATIENCE)
+        return self.assignment.contract.ownership_generation > generation
+
+    def _refresh(self, patience: float) -> None:
         try:
-            self._adopt(self._client.assignment(patience=0) or self.assignment)
+            self._adopt(self._client.assignment(patience) or self.assignment)
         except Refused:
             self.over.set()
 
@@ -71,7 +76,7 @@ class Lease:
                 if digest is None:
                     self.over.set()
                 elif digest != self.assignment.contract.digest:
-                    self.refresh()
+                    self._refresh(patience=0)
                 pause = self.interval
             except (WorkspaceError, OSError, ValueError) as error:
                 log.warning("heartbeat: %s", error)

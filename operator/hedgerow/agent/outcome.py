@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hedgerow.agent.worktree import Snapshot
+from hedgerow.agent.worktree import FILE_LIMIT, Snapshot
 from hedgerow.contract.options import Unavailable
 from hedgerow.contract.workspace import Outcome
 
@@ -21,18 +21,23 @@ def conclude(
 ) -> tuple[Outcome, str]:
     """`said` is the agent's own word; `denied` are the refused writes that it still may not make."""
     if said in (Outcome.BLOCKED, Outcome.NO_CHANGE):
-        return said, f"The agent finished as {said}."
+        return said, ""
     if ended.code is None:
-        return Outcome.FAILED, "The runner was killed, perhaps for lack of memory."
+        return Outcome.FAILED, "It was killed, perhaps for lack of memory."
     if ended.code != 0:
         last_lines = "\n".join(ended.output.strip().splitlines()[-3:])
         if ended.code in unavailable.exit_codes or any(text in last_lines for text in unavailable.messages):
-            return Outcome.UNAVAILABLE, f"The model's API refused the runner, which exited {ended.code}."
-        return Outcome.FAILED, f"The runner exited {ended.code}."
+            return Outcome.UNAVAILABLE, f"It exited {ended.code}."
+        return Outcome.FAILED, f"It exited {ended.code}."
     if work.unfinished:
-        return Outcome.FAILED, "The runner exited in the middle of a merge or rebase."
+        return Outcome.FAILED, "It exited in the middle of a merge or rebase."
+    if work.left_out:
+        return Outcome.FAILED, (
+            f"It left {', '.join(work.left_out[:5])} uncommitted. Nested repositories, unreadable files "
+            f"and files over {FILE_LIMIT >> 20} MiB must be committed, ignored or removed."
+        )
     if denied and said is None:
-        return Outcome.BLOCKED, f"The runner exited after it was denied a write to {', '.join(denied[:5])}."
+        return Outcome.BLOCKED, f"It exited after it was denied a write to {', '.join(denied[:5])}."
     if not work.changed:
-        return Outcome.NO_CHANGE, "The runner changed nothing."
+        return Outcome.NO_CHANGE, ""
     return Outcome.DONE, ""

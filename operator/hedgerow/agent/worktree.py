@@ -14,6 +14,7 @@ import tempfile
 import threading
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from hedgerow.agent.errors import WorkspaceError
@@ -21,6 +22,9 @@ from hedgerow.agent.folder import Folder
 from hedgerow.agent.git import Git
 
 log = logging.getLogger(__name__)
+
+FILE_LIMIT = 128 << 20
+"""A core dump must not keep the rest of the work from being saved."""
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _UNFINISHED = ("rebase-merge", "rebase-apply")
@@ -35,8 +39,6 @@ untrackedCache = false
 url = {origin}
 promisor = true
 partialclonefilter = blob:none
-[push]
-negotiate = true
 [user]
 name = Hedgerow agent
 email = agent@hedgerow.invalid
@@ -51,7 +53,11 @@ class Snapshot:
     unfinished: bool
     """A rebase, or a merge with conflicts, is under way."""
     left_out: tuple[str, ...]
-    """Nested repositories and unreadable files."""
+    """Nested repositories, and files that are unreadable or over `FILE_LIMIT`."""
+
+
+class _Unsavable(Exception):
+    pass
 
 
 class Worktree:
@@ -89,9 +95,14 @@ class Worktree:
     def ignored(self, path: str) -> bool:
         if path in self._kept_out:
             return True
+        self._borrow("info/exclude")
+        ask = partial(self._git, "check-ignore", "-z", "--stdin", stdin=_listed([f"./{path}"]), accept=(0, 1))
+        # Reading the index is the slow part, and only a match needs it: a tracked file is not ignored.
+        if not ask("--no-index"):
+            return False
         with self._lock:
-            self._borrow()
-        return bool(self._git("check-ignore", "-z", "--stdin", stdin=_listed([f"./{path}"]), accept=(0, 1)))
+            self._borrow_index()
+            return bool(ask())
 
     def snapshot(self, message: str) -> Snapshot:
         """Commit what is uncommitted on top of the runner's HEAD. The same work gives the same commit."""
@@ -119,7 +130,9 @@ class Worktree:
             return Snapshot(self._commits[key], tree != start_tree, unfinished, left_out)
 
     def push(self, commit: str, ref: str) -> None:
-        self._git("push", "--quiet", "--no-recurse-submodules", "origin", f"+{commit}:{ref}")
+        # The gateway says that it has the base. What a pull brought in, git must ask it about.
+        negotiate = f"push.negotiate={self._start != self._base}"
+        self._git("-c", negotiate, "push", "--quiet", "--no-recurse-submodules", "origin", f"+{commit}:{ref}")
 
     def _git(self, *args: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> str:
         env = {"GIT_DIR": str(self._own), "GIT_WORK_TREE": str(self._files.path)}
@@ -144,24 +157,27 @@ class Worktree:
             Folder(self._own).write("HEAD", self._start)
         return head
 
-    def _borrow(self) -> None:
-        split = (path.name for path in self._files.path.glob(".git/sharedindex.*"))
-        for name in ("index", "info/exclude", *split):
-            try:
-                with self._files.open(f".git/{name}") as source:
-                    found = os.fstat(source.fileno())
-                    version = (found.st_ino, found.st_size, found.st_ctime_ns)
-                    if self._copied.get(name) != version:
-                        with Folder(self._own).replacing(name) as copy:
-                            shutil.copyfileobj(source, copy)
-                        # Git tells from the index's own age which entries it can trust.
-                        os.utime(self._own / name, ns=(found.st_atime_ns, found.st_mtime_ns))
-                        self._copied[name] = version
-            except OSError:
-                log.debug("cannot read .git/%s; the last copy stands", name)
+    def _borrow_index(self) -> None:
+        for name in ("index", *(path.name for path in self._files.path.glob(".git/sharedindex.*"))):
+            self._borrow(name)
+
+    def _borrow(self, name: str) -> None:
+        try:
+            with self._files.open(f".git/{name}") as source:
+                found = os.fstat(source.fileno())
+                version = (found.st_ino, found.st_size, found.st_ctime_ns)
+                if self._copied.get(name) != version:
+                    with Folder(self._own).replacing(name) as copy:
+                        shutil.copyfileobj(source, copy)
+                    # Git tells from the index's own age which entries it can trust.
+                    os.utime(self._own / name, ns=(found.st_atime_ns, found.st_mtime_ns))
+                    self._copied[name] = version
+        except OSError:
+            log.debug("cannot read .git/%s; the last copy stands", name)
 
     def _status(self) -> dict[str, str]:
-        self._borrow()
+        self._borrow_index()
+        self._borrow("info/exclude")
         # Looking for dirt in a submodule would run git under the submodule's configuration.
         entries = self._git(
             "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty"
@@ -182,7 +198,7 @@ class Worktree:
         for path in paths:
             try:
                 (present if self._copy(path, stage) else gone).append(path)
-            except (PermissionError, IsADirectoryError):
+            except (PermissionError, _Unsavable):
                 left_out.append(path)
             except OSError as error:
                 raise WorkspaceError(f"cannot save {path!r}: {error.strerror}") from error
@@ -199,10 +215,12 @@ class Worktree:
     def _copy(self, path: str, stage: Path) -> bool:
         """Copy a file or link to the stage, or say that it is gone."""
         if path.endswith("/") or self._files.stat(f"{path}/.git"):
-            raise IsADirectoryError(path)
+            raise _Unsavable
         found = self._files.stat(path)
         if found is None or stat.S_IFMT(found.st_mode) not in (stat.S_IFREG, stat.S_IFLNK):
             return False
+        if found.st_size > FILE_LIMIT:
+            raise _Unsavable
         try:
             if stat.S_ISLNK(found.st_mode):
                 Folder(stage).make_link(path, self._files.link(path))
