@@ -6,11 +6,15 @@ from hedgerow.queue.trials import Members, Snapshot, State, Trial
 
 # A red head holds candidates that cannot be judged, so it gets more runs than the retry rule gives.
 EXTRA_HEAD_RUNS = 2
+# This many sets failing on a head that is not known to pass are reason enough to test it.
+FAILURES_TO_DOUBT_HEAD = 4
 
 
 @dataclass(frozen=True)
 class Findings:
     blame: tuple[Trial, ...]
+    # The head's own trial, and the checks that it failed with no retry left.
+    own: Trial | None
     red: frozenset[str]
     # What must run before the remaining failures can be judged.
     needed: tuple[Members, ...]
@@ -21,41 +25,31 @@ def findings(snapshot: Snapshot) -> Findings:
     waiting = {entry.id for entry in snapshot.waiting}
     here = [trial for trial in snapshot.trials if trial.head == snapshot.head]
     own = next((trial for trial in here if not trial.members), None)
-    red = _red(own, snapshot.retries)
-    # What broke the head for a while may have broken the candidate's runs too.
-    recovered = own is not None and own.state is State.PASSED and own.runs > 1
-    blame: list[Trial] = []
-    needed: list[Members] = []
-    doubt: set[str] = set()
-    for trial in here:
-        if trial.state is not State.FAILED or len(trial.members) != 1 or trial.members[0] not in waiting:
-            continue
-        guilty = trial.own_failed or bool(_passes(own, trial.failed))
-        if not guilty:
-            doubt |= trial.failed
-        if trial.runs <= snapshot.retries + recovered:
-            needed.append(trial.members)
-        elif guilty:
-            blame.append(trial)
-    if _head_is_due(own, doubt, snapshot.retries):
+    failures = [t for t in here if t.members and t.has_failed and waiting.issuperset(t.members)]
+    # What broke the head for a while may have broken the candidates' runs too: they get one more.
+    retries = snapshot.retries + (own is not None and own.state is State.PASSED and own.runs > 1)
+    alone = [trial for trial in failures if len(trial.members) == 1 and trial.state is State.FAILED]
+    blame = tuple(trial for trial in alone if trial.runs > retries and _is_at_fault(trial, own))
+    needed = [trial.members for trial in alone if trial.runs <= retries]
+
+    unjudged = [trial for trial in failures if not _is_at_fault(trial, own)]
+    in_doubt = len(unjudged) >= FAILURES_TO_DOUBT_HEAD or any(len(trial.members) == 1 for trial in unjudged)
+    if own is None or own.state is State.PASSED:
+        due = in_doubt
+    else:
+        due = own.state is State.FAILED and own.runs <= snapshot.retries + EXTRA_HEAD_RUNS * in_doubt
+    if due:
         needed.insert(0, ())
-    return Findings(tuple(blame), red, tuple(needed))
+    red = own.failed if own and own.failed_runs > snapshot.retries else frozenset()
+    return Findings(blame, own, red, tuple(needed))
 
 
-def _red(own: Trial | None, retries: int) -> frozenset[str]:
-    if own is None or own.state is State.PASSED:
-        return frozenset()
-    finished = own.runs - (own.state is State.RUNNING)
-    return own.failed if finished > retries else frozenset()
-
-
-def _passes(own: Trial | None, checks: frozenset[str]) -> frozenset[str]:
-    if own is None or (own.state is State.RUNNING and not own.failed):
-        return frozenset()
-    return checks - own.skipped - (frozenset() if own.state is State.PASSED else own.failed)
-
-
-def _head_is_due(own: Trial | None, doubt: set[str], retries: int) -> bool:
-    if own is None or own.state is State.PASSED:
-        return bool(doubt)
-    return own.state is State.FAILED and own.runs <= retries + (EXTRA_HEAD_RUNS if doubt else 0)
+def _is_at_fault(trial: Trial, own: Trial | None) -> bool:
+    """Whether it failed a check of its own, or one that the head is seen to pass."""
+    if trial.own_failed:
+        return True
+    if own is None:
+        return False
+    if own.state is State.PASSED:
+        return not own.skipped or bool(trial.failed - own.skipped)
+    return own.has_failed and bool(own.failed) and bool(trial.failed - own.failed - own.skipped)

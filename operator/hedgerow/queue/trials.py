@@ -1,11 +1,13 @@
 """What the planner is told, and how that history changes as trials start and batches land."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
 INITIAL_BAD_RATE = 0.05
-_BAD_RATE_MEMORY = 100  # candidates
+BAD_RATE_MEMORY = 100  # candidates
+RESULTS_KEPT = 16
 
 Members = tuple[str, ...]
 
@@ -45,6 +47,19 @@ class Trial:
     # Members that have since landed in another batch, and so do not explain a failure by leaving.
     landed: frozenset[str] = frozenset()
 
+    @property
+    def failed_runs(self) -> int:
+        return 0 if self.state is State.PASSED else self.runs - (self.state is State.RUNNING)
+
+    @property
+    def has_failed(self) -> bool:
+        """A failure stands while it is being retried."""
+        return self.failed_runs > 0
+
+    def inherits(self, own: "Trial") -> bool:
+        """Whether it failed only where its head's own trial did."""
+        return own.has_failed and not self.own_failed and self.failed <= own.failed
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -56,6 +71,10 @@ class Snapshot:
     slots: int
     retries: int
     bad_rate: float
+
+
+def begins(members: Members, prefix: Members) -> bool:
+    return members[: len(prefix)] == prefix
 
 
 def started(trials: Sequence[Trial], head: str, members: Members) -> list[Trial]:
@@ -76,7 +95,7 @@ def advance(trials: Sequence[Trial], landed: Trial, new_head: str) -> list[Trial
     gone = frozenset(landed.members)
 
     def moved(trial: Trial) -> Trial:
-        if trial.head == landed.head and trial.members[:count] == landed.members:
+        if trial.head == landed.head and begins(trial.members, landed.members):
             rest = trial.members[count:]
             return replace(trial, head=new_head, members=rest, runs=trial.runs if rest else 1)
         if shared := gone.intersection(trial.members):
@@ -87,16 +106,22 @@ def advance(trials: Sequence[Trial], landed: Trial, new_head: str) -> list[Trial
 
 
 def relevant(trials: Sequence[Trial], head: str, waiting: Sequence[Entry]) -> list[Trial]:
-    """Drop the finished trials that say nothing about the head or a waiting candidate."""
+    """Keep what runs, what can still land or blame, and each waiting candidate's latest other results."""
     ids = {entry.id for entry in waiting}
-
-    def matters(trial: Trial) -> bool:
-        return trial.state is State.RUNNING or not ids.isdisjoint(trial.members)
-
-    heads = {head} | {trial.head for trial in trials if matters(trial)}
-    return [trial for trial in trials if matters(trial) or (not trial.members and trial.head in heads)]
+    results: Counter[str] = Counter()
+    kept = []
+    for trial in reversed(trials):
+        if trial.state is State.RUNNING or not trial.members:
+            kept.append(trial)
+        elif members := ids.intersection(trial.members):
+            current = trial.head == head and len(members) == len(trial.members)
+            if current or any(results[member] < RESULTS_KEPT for member in members):
+                kept.append(trial)
+                results.update(members)
+    heads = {head} | {trial.head for trial in kept if trial.members or trial.state is State.RUNNING}
+    return [trial for trial in reversed(kept) if trial.head in heads]
 
 
 def next_bad_rate(rate: float, *, bad: bool) -> float:
     """A moving average: start from INITIAL_BAD_RATE, and feed it each landed and each blamed candidate."""
-    return rate + (bad - rate) / _BAD_RATE_MEMORY
+    return rate + (bad - rate) / BAD_RATE_MEMORY
