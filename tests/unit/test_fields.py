@@ -100,4 +100,7 @@ def test_a_list_of_patterns_is_normalised_and_bounded_as_a_whole():
     listed = TypeAdapter(Patterns)
     assert listed.validate_python(["./src/", "a\udcff"]) == ("src", "a{%FF}")
     with pytest.raises(ValidationError, match="20,000 alternatives"):
-        listed.validate_python(["{a,b}" * 8] * 100)
+        listed.validate_python(["{a,a}" * 8] * 100)
+    with pytest.raises(ValidationError) as refusal:
+        listed.validate_python(["a", "../b", "../c"])
+    assert [problem["loc"] for problem in refusal.value.errors()] == [(1,)]

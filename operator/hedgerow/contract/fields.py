@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated
 
@@ -30,9 +29,11 @@ def _few_globs(listed: object) -> object:
     """Runs before the patterns are validated one by one, so that it stops early."""
     if isinstance(listed, list | tuple):
         count = 0
-        for pattern in listed[:MAX_PATTERNS]:
-            with suppress(globs.PatternError):
+        for position, pattern in enumerate(listed[:MAX_PATTERNS]):
+            try:
                 count += len(globs.expand(patterns.normalise(pattern))) if isinstance(pattern, str) else 0
+            except globs.PatternError:
+                return listed[: position + 1]  # Its own validation refuses it, with its position.
             if count > MAX_GLOBS:
                 raise ValueError(f"the patterns of one list may expand to at most {MAX_GLOBS:,} alternatives")
         if len(listed) > MAX_PATTERNS:

@@ -84,7 +84,7 @@ def _expand(pattern: str, denial: bool) -> tuple[Glob, ...]:
         text = _ESCAPES.sub(_unescape, name.replace("*", STAR).replace("?", ONE))
         globs += (_glob(nfc(spelling), denial, alone) for spelling in _spans(text))
         _limit(len(globs))
-    return tuple(dict.fromkeys(globs))
+    return tuple(globs)
 
 
 # Two caches, so that few of the large answers are kept.
