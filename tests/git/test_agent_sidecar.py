@@ -109,6 +109,7 @@ def test_a_trespass_is_flagged_in_a_heartbeat_and_refused_at_the_push(local, sta
     [
         ("echo x >build.log", "no-change"),
         ("echo x >src/a.txt; exit 3", "failed"),
+        ("echo x >src/a.txt; sh -c 'kill -INT $$'", "failed"),
         ("echo x >src/a.txt; kill -KILL 0", "failed"),
         ("echo x >src/a.txt; seq 100000; echo 'API Error: 429' >&2; exit 1", "unavailable"),
     ],
@@ -218,7 +219,9 @@ def test_a_workspace_that_cannot_be_prepared_fails_the_attempt_and_frees_the_run
 
 
 def test_outputs_reach_the_task_that_names_them_as_inputs(local, start):
-    start("echo plan >plan.md", name="design", paths=[], outputs=[{"name": "plan", "path": "plan.md"}]).wait()
+    start(
+        "echo plan >plan.md", name="design", paths=[], outputs=[{"name": "plan", "path": "./plan.md"}]
+    ).wait()
     pod = start(
         'cp "$HEDGEROW_INPUTS/plan" src/a.txt; echo r >r.txt; git add -A; git commit -qm One; git push',
         inputs=[{"task": "design", "name": "plan"}],

@@ -10,7 +10,7 @@ from hedgerow.agent.brief import exports
 from hedgerow.agent.errors import WorkspaceError
 from hedgerow.agent.outcome import Exit, conclude
 from hedgerow.agent.worktree import Snapshot
-from hedgerow.contract.options import IgnoredFile, Unavailable
+from hedgerow.contract.options import IgnoredFile, Unavailable, WorkspaceOptions
 from hedgerow.contract.workspace import Outcome
 
 WORK = Snapshot("0" * 40, changed=True, unfinished=False, left_out=())
@@ -60,3 +60,10 @@ def test_an_ignored_file_stays_in_its_folders(path):
     for fields in ({"path": path, "source": "env"}, {"path": ".env", "source": path}):
         with pytest.raises(ValidationError, match="relative path"):
             IgnoredFile(**fields)
+
+
+def test_sparse_patterns_are_spelled_as_git_needs_them():
+    options = WorkspaceOptions(sparse=[" ./src/ ", "!./src/old/", " ", "*.md"])
+    assert options.sparse == ("/src/", "!/src/old/", "*.md")
+    with pytest.raises(ValidationError, match="list each pattern"):
+        WorkspaceOptions(sparse=["/src/{a,b}/"])

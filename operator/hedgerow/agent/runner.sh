@@ -1,8 +1,11 @@
-# Runs a profile's command in a workspace: sh -c "$(cat runner.sh)" sh COMMAND...
+# Runs a profile's command in a workspace: sh -c SCRIPT sh COMMAND...
 # The sidecar reads the `status` pipe, so it also learns of an end that leaves no exit code.
 run=${HEDGEROW_RUN_DIR:-/run/hedgerow}
 
 trap 'exit 143' TERM INT
+# The shell makes a background job, and all that it starts, ignore these signals. GNU env can undo that.
+if env --default-signal=INT true 2>/dev/null; then set -- env --default-signal=INT,QUIT "$@"; fi
+
 polls=0
 until [ -e "$run/ready" ]; do
   if [ -e "$run/abandoned" ]; then

@@ -1,6 +1,7 @@
 """The life of a prepared workspace, in a pod or on a laptop. `start.start` makes one."""
 
 import logging
+import posixpath
 import shutil
 import socket
 import threading
@@ -87,11 +88,9 @@ class Session:
         if assignment.previous and assignment.previous.commit:
             checkout.fetch_previous(git, assignment.previous.commit)
         brought = [file.path for file in self._options.files]
-        outputs = [
-            output.path
-            for output in assignment.outputs
-            if output.path and refusal(assignment.contract, assignment.policy, output.path)
-        ]
+        declared = (posixpath.normpath(output.path) for output in assignment.outputs if output.path)
+        # An output inside the claim is part of the change too. Any other would be a trespass.
+        outputs = [path for path in declared if refusal(assignment.contract, assignment.policy, path)]
         root = Folder(settings.workspace)
         if brought and (tracked := git("--literal-pathspecs", "ls-files", "--", *brought)):
             raise WorkspaceError(f"the profile's files must be ignored ones, but git tracks {tracked}")

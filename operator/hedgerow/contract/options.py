@@ -1,5 +1,6 @@
 """What a runner profile tells the sidecar."""
 
+import re
 from datetime import timedelta
 from typing import Annotated
 
@@ -48,3 +49,13 @@ class WorkspaceOptions(Model):
     """The only ignored files that enter the workspace."""
     unavailable: Unavailable = Unavailable()
     """How a refusal by the model's API is recognised. It costs the task no attempt."""
+
+    @field_validator("sparse")
+    @classmethod
+    def _as_git_reads_them(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        """Git would match nothing with these spellings, and say nothing."""
+        if any(re.search(r"\{[^{}]*,", pattern) for pattern in patterns):
+            raise ValueError("git does not expand `{a,b}`: list each pattern")
+        return tuple(
+            re.sub(r"^(!?)(\./)+", r"\1/", pattern.strip()) for pattern in patterns if pattern.strip()
+        )
