@@ -202,7 +202,8 @@ def test_a_wait_that_runs_out_shows_resources_events_and_logs(ns):
 
 
 def test_the_operator_comes_back_after_kill_9(operator):
+    started = operator.metric("process_start_time_seconds")
     operator.kill()
     container = operator.system.status("pod", "hedgerow-0")["containerStatuses"][0]
     assert container["lastState"]["terminated"]["exitCode"] == 137
-    assert any(sample.name.startswith("hedgerow_") for sample in operator.samples())
+    assert operator.metric("process_start_time_seconds") > started
