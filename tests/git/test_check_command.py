@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -164,3 +166,17 @@ def test_unusable_input_is_one_line_that_names_the_cause(shop, check, tmp_path):
     ]:
         assert (status, error.count("\n")) == (2, 1)
         assert cause in error
+
+
+def test_neither_an_ascii_terminal_nor_a_closed_pipe_gives_a_traceback(shop, check, tmp_path):
+    head = shop.commit({"发票": "x"}, shop.base)
+    check("--head", head)
+    command = [sys.executable, "-c", "import sys, hedgerow.cli.main as m; sys.exit(m.main())", "check"]
+    command += ["--repo", shop.path, "--contract", tmp_path / "contract.json", "--head", head]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, done.stderr, rb"\u53d1" in done.stdout) == (1, b"", True)
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")

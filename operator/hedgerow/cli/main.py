@@ -2,6 +2,8 @@
 
 import argparse
 import importlib
+import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -30,8 +32,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"hedgerow.cli.{name}")
             module.configure(verb)
     args = parser.parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = module.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has gone, as after `| head`. Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except UnusableInput as error:
         print(f"hedgerow {words[0]}: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 2
