@@ -145,6 +145,13 @@ def test_a_paused_holder_is_fenced_and_its_work_is_kept_but_not_replayed(world):
     assert head in world.work.git("for-each-ref", "--format=%(objectname)", "refs/hedgerow/attempts")
 
 
+def test_a_person_can_have_one_attempt_taken_over_for_free(world):
+    world.task("a", paths=["src"], maxAttempts=1)
+    world.submit("a", {"src/a.txt": "new\n"})
+    world.edit("a", takeOver=world.claim("a").attempt)
+    assert (world.candidate("a").phase, world.claim("a").generation, world.holding()) == ("Fenced", 2, ["a"])
+
+
 def test_heartbeats_keep_a_lease_until_the_deadline(world):
     world.task("a", paths=["src"], lease="5s", timeout="1m")
     world.wait(59, beating=["a"])

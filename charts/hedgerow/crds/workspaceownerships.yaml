@@ -321,6 +321,10 @@ spec:
                     maxLength: 71
                     pattern: ^sha256:[0-9a-f]{64}$
                     type: string
+              takeOver:
+                description: Set it to `status.attempt` to fence that attempt and start another, at no cost in attempts.
+                maxLength: 63
+                type: string
               cancel:
                 description: Fence the task and end it. This cannot be undone.
                 type: boolean

@@ -15,7 +15,7 @@ from hedgerow.contract.workspace import Artifact, ArtifactName, Output
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 
 # The fields of a spec that may change after it is created.
-MUTABLE = ("cancel", "priority", "maxAttempts", "expandWithin", "expandResources", "holder")
+MUTABLE = ("cancel", "priority", "maxAttempts", "expandWithin", "expandResources", "holder", "takeOver")
 
 
 class Port(Model):
@@ -96,6 +96,8 @@ class OwnershipSpec(Model):
     """How many attempts it gets. Raise it to let a task that used them up try again."""
     holder: HolderKey | None = None
     """For a task without a runner: who holds the current attempt."""
+    take_over: Annotated[str, Field(max_length=63)] = ""
+    """Set it to `status.attempt` to fence that attempt and start another, at no cost in attempts."""
     cancel: bool = False
     """Fence the task and end it. This cannot be undone."""
 

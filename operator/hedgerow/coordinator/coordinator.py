@@ -84,6 +84,14 @@ class Coordinator:
         assert manifest is not None, f"{claim.attempt} was signed without a manifest"
         return manifest
 
+    def must_end(self, claim: Claim) -> Cause | None:
+        """Why the task's author wants this live claim's attempt ended, if they do."""
+        if (task := self.task_of(claim)) is None:
+            return Cause("Cancelled", "the task was cancelled or deleted", then=State.FAILED)
+        if task.spec.take_over == claim.attempt:
+            return Cause("TakenOver", "a person asked for a new attempt", free=True)
+        return None
+
     def _noticed(self, record: Record) -> None:
         if isinstance(record, Claim):
             self._unsettled.add(record.task)
@@ -94,11 +102,10 @@ class Coordinator:
             name = next(iter(self._unsettled))
             task, claim = self.tasks.get(name), self.ledger.claims.get(name)
             if claim and claim.state in (State.HELD, State.SUBMITTED):
-                if (owner := self.task_of(claim)) is None:
-                    cause = Cause("Cancelled", "the task was cancelled or deleted", then=State.FAILED)
+                if cause := self.must_end(claim):
                     self.end_attempt(claim, cause, now)
                     continue
-                self._bind_holder(owner, claim, now)
+                self._bind_holder(self.tasks[name], claim, now)
             self._unsettled.discard(name)
             self._line_changed = True
             if task and wants_claim(task, claim):

@@ -219,6 +219,8 @@ class Engine(Core):
 
     async def _keep_house(self) -> None:
         await self._guarded("indexing", self.read(lambda: self.gate.warm(self.ledger.target)))
+        # The gate builds what it lacks when it needs it, and says so if it cannot.
+        self.problems.pop("indexing", None)
         while True:
             await asyncio.sleep(min(_HOUSEKEEPING_SECONDS, self.spec.retention.total_seconds()))
             await self._guarded("retention", self.call(expire, self.coordinator))

@@ -34,7 +34,7 @@ class PushRefused(UpstreamError):
 def identity(url: str, branch: str) -> str:
     """The same for every spelling of one branch's address, over HTTPS or SSH."""
     host, path = re.split(r":\d+/|[:/]", re.sub(r"^\w+://", "", url).split("@", 1)[-1], maxsplit=1)
-    return f"{host}/{path.strip('/').removesuffix('.git')}".lower() + f"#{branch}"
+    return f"{host}/{path.strip('/')}".lower().removesuffix(".git") + f"#{branch}"
 
 
 @dataclass(frozen=True)
