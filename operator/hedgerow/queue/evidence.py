@@ -11,8 +11,9 @@ from hedgerow.queue.trials import Members, Snapshot, State, Trial, begins
 
 MIN_BAD_RATE = 0.002
 MAX_BAD_RATE = 0.5
-# Below this rate, one failure on its own is as likely a flaky run as a bad candidate.
+# Below this rate, so few failures are as likely flaky runs as the work of a bad candidate.
 RARELY_BAD = 0.04
+FEW_FAILURES = 2
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def weigh(snapshot: Snapshot, waiting: frozenset[str]) -> Evidence:
         since = index if clash else 0
         if suspects := tuple(member for member in members if last_pass.get(member, -1) < since):
             unsolved.append(Group(suspects, trial, clash))
-    if len(unsolved) == 1 and _second_opinion_is_coming(unsolved[0].failure, snapshot):
+    if len(unsolved) <= FEW_FAILURES and all(
+        _second_opinion_is_coming(g.failure, snapshot) for g in unsolved
+    ):
         unsolved = []
 
     groups = _narrowest(unsolved)

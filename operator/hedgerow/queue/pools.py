@@ -11,6 +11,8 @@ from hedgerow.queue.line import extend
 POOL_PASS_CHANCE = 0.55
 # Confirming takes a slot from the unresolved, so a batch must be this many times one slot's share of them.
 BATCH_WORTH = 4
+# What is kept back from the search for a clash, to split the groups it has found.
+SLOTS_FOR_GROUPS = 8
 
 
 def fill_pools(board: Board) -> None:
@@ -46,10 +48,11 @@ def _confirm(board: Board, unresolved: int) -> list[str]:
     lines = board.lines_from_base()
     cleared = [member for member in board.window if member in evidence.cleared]
     if evidence.clashing:
-        # Pools cannot see a clash between pools. Prefixes can, so they get half of the slots.
+        # Pools cannot see a clash between pools. Prefixes can, so they get at least half of the slots.
+        share = max(math.ceil(slots / 2), slots - SLOTS_FOR_GROUPS)
         tip = max((line for line in lines if evidence.cleared.issuperset(line[len(board.base()) :])), key=len)
         busy = sum(evidence.cleared.issuperset(trial.members) for trial in board.running)
-        extend(board, tip, [member for member in cleared if member not in tip], math.ceil(slots / 2) - busy)
+        extend(board, tip, [member for member in cleared if member not in tip], share - busy)
         return []
     placed = set().union(*lines)
     batch = [member for member in cleared if member not in placed]
