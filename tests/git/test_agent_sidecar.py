@@ -211,6 +211,14 @@ def test_a_clone_made_ahead_moves_to_a_base_that_landed_later(local, start, tmp_
     assert git("status", "--short", "--branch") == "## task...origin/main"
 
 
+def test_a_clone_has_all_history_and_fetches_old_files_when_they_are_read(local, start):
+    start("echo new >src/a.txt", name="first").wait()
+    landed(local, "first")
+    pod = start("git rev-list --objects --missing=print HEAD | grep -c '^?'; git show HEAD~:src/a.txt")
+    pod.wait()
+    assert pod.log() == "1\na\n"
+
+
 def test_a_workspace_that_cannot_be_prepared_fails_the_attempt_and_frees_the_runner(local, start):
     pod = start("echo ran", profile={"files": [{"path": "src/a.txt", "source": "ca.pem"}]})
     assert (pod.sidecar.wait(30), pod.runner.wait(30)) == (1, 1)

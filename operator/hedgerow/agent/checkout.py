@@ -8,6 +8,7 @@ from hedgerow.agent.git import Git
 
 BRANCH = "task"
 PREVIOUS_REF = "refs/hedgerow/previous"
+_PARTIAL = "--filter=blob:none"
 _PATIENCE = 600
 
 
@@ -21,11 +22,20 @@ def clone(git: Git, origin: str, sparse: Sequence[str]) -> None:
         "user.name": "Hedgerow agent",
         "user.email": "agent@hedgerow.invalid",
     }
-    options = ["--quiet", "--template=", "--filter=blob:none", "--no-checkout", "--single-branch"]
+    # One whole commit, then history without its files, is quicker than asking for each file by its id.
+    options = [
+        "--quiet",
+        "--template=",
+        "--no-checkout",
+        "--single-branch",
+        _PARTIAL if sparse else "--depth=1",
+    ]
     options += [f"--config={key}={value}" for key, value in config.items()]
     patiently(lambda: git("clone", *options, origin, "."), _PATIENCE)
     if sparse:
         git("sparse-checkout", "set", "--no-cone", "--stdin", stdin="\n".join(sparse).encode())
+    else:
+        patiently(lambda: git("fetch", "--quiet", "--unshallow", _PARTIAL, "origin"), _PATIENCE)
     patiently(
         lambda: git("checkout", "--quiet", "--force", "--track", "-B", BRANCH, "@{upstream}"), _PATIENCE
     )
