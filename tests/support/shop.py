@@ -1,7 +1,14 @@
 """A `Repository` called shop, whose runner treats each task's prompt as a shell script."""
 
+import subprocess
+
+import yaml
+
+from hack.cluster import KUBECTL
+from hack.tools import ROOT
 from tests.support.cluster import image, resource
 
+EXAMPLE = ROOT / "examples/shop"
 SCRIPTED = ["sh", "-c", '. "$HEDGEROW_PROMPT_FILE"']
 
 
@@ -11,6 +18,10 @@ def runner(**fields):
 
 def check(script, name="test", **fields):
     return {"name": name, "image": image("tools"), "command": ["sh", "-c", script]} | fields
+
+
+def example_spec():
+    return yaml.safe_load((EXAMPLE / "repository.yaml").read_text())["spec"]
 
 
 class Shop:
@@ -26,6 +37,12 @@ class Shop:
         ns.apply(resource("Repository", "shop", defaults | spec))
         if ready:
             ns.until_ready("repositories.hedgerow.dev", "shop")
+
+    @classmethod
+    def example(cls, ns, origin):
+        """The monorepo and the `Repository` of examples/shop, on this origin."""
+        origin.push_folder(EXAMPLE / "monorepo", "Open the shop")
+        return cls(ns, origin, **example_spec() | {"upstream": origin.spec()})
 
     def status(self):
         return self.ns.status("repositories.hedgerow.dev", "shop")
@@ -62,3 +79,36 @@ class Shop:
         """The tasks that the upstream's trailers name, oldest first."""
         trailers = self.origin.log("%(trailers:key=Hedgerow-Task,valueonly)")
         return [trailer.split()[0] for trailer in reversed(trailers) if trailer.strip()]
+
+    def phases(self, name):
+        """Those of the task's candidates, oldest first."""
+        return [candidate.get("status", {}).get("phase") for candidate in self.candidates(name)]
+
+    def until_thinking(self, name):
+        """The pod of the task's current attempt, once it calls `think` of the example's runner."""
+        pod = self.until(name, phase="Running")["attempt"]
+        self.ns.until(lambda: "thinking" in self.ns.logs(pod, "runner"), f"{pod} to think", 90)
+        return pod
+
+    def go_on(self, pod):
+        """End its thinking."""
+        self.ns.exec(pod, "touch", "/tmp/go", container="runner")
+
+    def follow(self, pod):
+        """Gives a function that waits for the runner's end, and returns what it printed from now on.
+
+        A pod's log goes with the pod, so this attaches to it before it returns.
+        """
+        seen = self.ns.logs(pod, "runner")
+        command = [*KUBECTL, "--namespace", self.ns.name, "logs", "--follow", pod, "--container=runner"]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, bufsize=0)
+        for _ in range(seen.count("\n")):
+            process.stdout.readline()
+        return lambda: process.communicate(timeout=90)[0].decode()
+
+    def approve(self, name):
+        """Approve the task's candidate, once it asks for that."""
+        candidate = self.until(name, reason="NeedsReview")["candidate"]
+        findings = self.ns.until(lambda: self.ns.status("ic", candidate).get("findings"), "the findings")
+        user = self.ns.kubectl("auth", "whoami", "-ojsonpath={.status.userInfo.username}")
+        self.ns.patch("ic", candidate, {"spec": {"approvals": [{"by": user, "findings": findings}]}})

@@ -1,0 +1,1 @@
+CREATE TABLE sessions (token text PRIMARY KEY, email text NOT NULL);

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -e
+python -m server.database
+python -m pytest -q

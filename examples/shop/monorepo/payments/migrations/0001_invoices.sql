@@ -1,0 +1,1 @@
+CREATE TABLE invoices (id serial PRIMARY KEY, total integer NOT NULL);

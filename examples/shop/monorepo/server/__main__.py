@@ -1,0 +1,4 @@
+from . import app, database
+
+database.migrate()
+app.listen().serve_forever()
