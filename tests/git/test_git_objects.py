@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hedgerow.git import trees
 from hedgerow.git.command import GitError, git
 from hedgerow.git.history import start_of
 from hedgerow.git.objects import EMPTY_TREE, MissingCommit, Objects
@@ -46,6 +47,14 @@ def test_a_durable_write_syncs_the_object_and_its_folder(repo, monkeypatch, dura
     assert ({file.stat().st_ino, file.parent.stat().st_ino} <= synced) is durable
 
 
+def test_writes_made_together_are_all_there_when_the_block_ends(repo):
+    objects = Objects(repo.git_dir, durable=True)
+    with objects.together():
+        blobs = {objects.write_blob(b"together %d" % n): f"together {n}" for n in range(20)}
+    objects.close()
+    assert {oid: repo.git("cat-file", "blob", oid) for oid in blobs} == blobs
+
+
 def test_git_reads_no_setting_of_the_user_and_keeps_inheritable_descriptors(repo, tmp_path, monkeypatch):
     (tmp_path / ".gitconfig").write_text("[user]\nname = reviewer\n")
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -79,3 +88,15 @@ def test_ancestry_and_the_start_are_exact_whatever_the_dates(repo, shape):
                 if base in contains[onto] and (start is None or start in contains[base]):
                     start = base
                 assert start_of(objects, base, head, objects.since(base, head), onto) == start
+
+
+def test_a_diff_kept_up_as_the_target_moves_back_and_forth_is_gits_own(repo):
+    base = repo.commit({"a": "1", "b/c": "1"})
+    steps = [{"a": "2"}, {"a": "3", "d": "1"}, {"a": None, "a/x": "1"}, {"b": "1"}, {"b/c": None}, {}]
+    ontos = [repo.commit(step, base) for step in steps]
+    objects = Objects(repo.git_dir)
+    drift, start = trees.Drift(objects), objects.tree_of(base)
+    for onto in map(objects.tree_of, [*ontos, *ontos[::-2]]):
+        changes = drift.between(start, onto)
+        assert [change.path for change in changes] == repo.changed(start, onto)
+        assert changes == trees.diff(objects, start, onto)

@@ -1,6 +1,7 @@
 """The gate: a function of git objects, one contract and a policy."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -33,7 +34,11 @@ if TYPE_CHECKING:
 
 MAX_FILES = 50_000
 _CACHED = 200_000  # Commits, and apart from them changes.
-_SOURCES = (".py", ".pyi", ".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".go")
+# What the dependency graph reads. It is slow to load, so it is loaded only when one of these changes.
+_GRAPH_READS = re.compile(
+    r"(?:\.(?:pyi?|[cm]?[jt]s|[jt]sx|go)"
+    r"|package\.json|[tj]sconfig[^/]*\.json|go\.mod|pyproject\.toml|setup\.cfg)\Z"
+)
 _UNFIT_TO_MERGE = {Rule.NAME, Rule.MODE, Rule.SIZE}
 
 log = logging.getLogger(__name__)
@@ -56,6 +61,7 @@ class Gate:
     def __init__(self, objects: Objects, cache_dir: Path | None = None) -> None:
         self._objects = objects
         self._cache_dir = cache_dir
+        self._drift = trees.Drift(objects)
         self._histories: LRUCache[tuple[str, str], set[str]] = LRUCache(_CACHED, lambda own: len(own) + 10)
         self._proposals: LRUCache[tuple[Contract, Policy, str, str], _Proposal] = LRUCache(
             _CACHED, lambda proposal: len(proposal.changes) + 200
@@ -151,7 +157,7 @@ class Gate:
     ) -> Iterator[Finding]:
         """Judges the change where it would land. The arguments are trees."""
         objects, terms = self._objects, proposal.terms
-        theirs = cache(lambda: trees.diff(objects, start, onto))
+        theirs = cache(lambda: self._drift.between(start, onto))
         ours = [change.path for change in proposal.changes]
         for path in conflicts:
             message = f"{path} conflicts with a change on the target. Rebase, and resolve it."
@@ -172,7 +178,7 @@ class Gate:
                 yield violation
         yield from Layout(objects, onto, merged).violations(landing)
 
-        sources = [path for path in ours if path.endswith(_SOURCES)]
+        sources = [path for path in ours if _GRAPH_READS.search(path)]
         if sources and not conflicts:
             try:
                 analysis = self._graph.analyse(
@@ -197,7 +203,7 @@ class Gate:
             p for use in ruling.resources if use.name in declared for p in declared[use.name].consumers
         ]
         paths.update(_matching(objects, ruling.tree, consumers))
-        if not any(path.endswith(_SOURCES) for path in paths):
+        if not any(_GRAPH_READS.search(path) for path in paths):
             return frozenset(paths)
         deleted = [path for path in ruling.changed if not trees.lookup(objects, ruling.tree, path)]
         try:

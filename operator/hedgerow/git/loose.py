@@ -7,11 +7,13 @@ import hashlib
 import os
 import zlib
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from itertools import islice
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-_OPEN_FILES = 64
+# Syncs that wait at the same time share the disk's flushes.
+_SYNCS_AT_ONCE = 8
 
 
 def frame(kind: str, data: bytes) -> tuple[str, bytes]:
@@ -20,34 +22,37 @@ def frame(kind: str, data: bytes) -> tuple[str, bytes]:
     return hashlib.sha1(framed).hexdigest(), framed
 
 
-def store(directory: Path, framed: Mapping[str, bytes], *, durable: bool) -> None:
-    """Each object is complete, and with `durable` on the disk, before it has its name."""
-    waiting = iter(framed.items())
-    while batch := dict(islice(waiting, _OPEN_FILES)):
-        _store(str(directory), batch, durable)
+class Writer:
+    def __init__(self, directory: Path, *, durable: bool) -> None:
+        self._store = partial(_store, str(directory), durable)
+        self._threads = ThreadPoolExecutor(_SYNCS_AT_ONCE, "objects") if durable else None
+
+    def write(self, framed: Mapping[str, bytes]) -> None:
+        each = self._threads.map if self._threads and len(framed) > 1 else map
+        list(each(self._store, framed.keys(), framed.values()))
+
+    def close(self) -> None:
+        if self._threads:
+            self._threads.shutdown()
 
 
-def _store(directory: str, framed: Mapping[str, bytes], durable: bool) -> None:
-    folders = {f"{directory}/{oid[:2]}" for oid in framed}
-    for folder in list(folders):
-        with suppress(FileExistsError):
-            os.mkdir(folder)
-            folders.add(directory)
+def _store(directory: str, durable: bool, oid: str, framed: bytes) -> None:
+    """An object is complete, and if `durable` on the disk, before it has its name."""
+    folder = f"{directory}/{oid[:2]}"
+    to_sync = [folder]
+    with suppress(FileExistsError):
+        os.mkdir(folder)
+        to_sync.append(directory)
     # `git prune` clears away files with this prefix, should we die here.
-    suffix = f"tmp_obj_{os.urandom(6).hex()}"
-    drafts = {oid: f"{directory}/{oid[:2]}/{suffix}{oid[2:]}" for oid in framed}
-    with ExitStack() as stack:
-        files = [stack.enter_context(open(draft, "xb")) for draft in drafts.values()]
-        for file, data in zip(files, framed.values(), strict=True):
-            file.write(zlib.compress(data, 1))
+    draft = f"{folder}/tmp_obj_{os.urandom(8).hex()}"
+    with open(draft, "xb") as file:
+        file.write(zlib.compress(framed, 1))
+        if durable:
             file.flush()
-        # Syncing after all the writes lets the file system commit them together.
-        for file in files if durable else ():
             os.fsync(file.fileno())
-    for oid, draft in drafts.items():
-        os.replace(draft, f"{directory}/{oid[:2]}/{oid[2:]}")
-    for folder in folders if durable else ():
-        descriptor = os.open(folder, os.O_RDONLY)
+    os.replace(draft, f"{folder}/{oid[2:]}")
+    for path in to_sync if durable else ():
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +47,9 @@ class Objects:
 
     def __init__(self, git_dir: Path, *, durable: bool = False) -> None:
         self.git_dir = git_dir
-        self.durable = durable
+        self._writer = loose.Writer(git_dir / "objects", durable=durable)
+        self._has_empty_tree = False
+        self._held_back: dict[str, bytes] | None = None
         # pygit2 cannot open a reftable repository, but it can read its objects.
         self._odb = pygit2.Odb(str(git_dir / "objects"))
         self._repository = pygit2.Repository()
@@ -56,6 +59,7 @@ class Objects:
 
     def close(self) -> None:
         """Lets go of the pack files. The instance finds no object afterwards."""
+        self._writer.close()
         self._odb = pygit2.Odb()
         self._repository = pygit2.Repository()
         self._repository.set_odb(self._odb)
@@ -170,8 +174,22 @@ class Objects:
             raise cut
         return found
 
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Holds writes back until the block ends, to sync them at once. They cannot be read before then."""
+        held_back: dict[str, bytes] = {}
+        self._held_back = held_back
+        try:
+            yield
+        finally:
+            self._held_back = None
+        self._writer.write(held_back)
+
     def _write(self, framed: Mapping[str, bytes]) -> None:
-        loose.store(self.git_dir / "objects", framed, durable=self.durable)
+        if self._held_back is None:
+            self._writer.write(framed)
+        else:
+            self._held_back.update(framed)
 
     def write_blob(self, data: bytes) -> str:
         oid, framed = loose.frame("blob", data)
@@ -202,7 +220,10 @@ class Objects:
         # Git refuses a commit with a NUL in it.
         lines.append(message.replace("\0", "").encode(errors="replace"))
         oid, framed = loose.frame("commit", b"\n".join(lines))
-        self._write(dict([loose.frame("tree", b"")] if tree == EMPTY_TREE else []) | {oid: framed})
+        if tree == EMPTY_TREE and not self._has_empty_tree:
+            self._writer.write(dict([loose.frame("tree", b"")]))
+            self._has_empty_tree = True
+        self._write({oid: framed})
         return oid
 
 

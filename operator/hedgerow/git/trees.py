@@ -2,13 +2,17 @@
 
 import stat
 from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
-from hedgerow.git.objects import EMPTY_TREE, Listing, Objects, frame_tree
+from cachetools import LRUCache
+
+from hedgerow.git.objects import EMPTY_TREE, Listing, Objects, UnreadableObject, frame_tree
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = 0o100644, 0o100755, 0o120000, 0o160000, 0o040000
 
 MAX_DEPTH = 100
+_CACHED_CHANGES = 100_000
 
 
 class TooLarge(Exception):
@@ -89,6 +93,31 @@ def diff(objects: Objects, old: str, new: str, limit: int | None = None) -> list
     if old != new:
         compare("", old, new, 0)
     return changes
+
+
+class Drift:
+    """Diffs from an old tree to a moving one. Each costs the step since the last, not the whole way."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._known: LRUCache[str, tuple[str, dict[str, Change]]] = LRUCache(
+            _CACHED_CHANGES, lambda known: len(known[1]) + 10
+        )
+
+    def between(self, old: str, new: str) -> list[Change]:
+        last, changes = self._known.pop(old, (old, {}))
+        try:
+            steps = diff(self._objects, last, new)
+        except UnreadableObject:
+            # Git may have pruned the last one.
+            changes, steps = {}, diff(self._objects, old, new)
+        for path, before, after in steps:
+            first = changes.pop(path).old if path in changes else before
+            if first != after:
+                changes[path] = Change(path, first, after)
+        if len(changes) < _CACHED_CHANGES // 2:
+            self._known[old] = (new, changes)
+        return sorted(changes.values(), key=attrgetter("path"))
 
 
 def walk(
