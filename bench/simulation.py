@@ -18,7 +18,7 @@ from hedgerow.queue.planner import plan
 from hedgerow.queue.trials import Entry
 
 # The planner's constants were chosen on seeds below this one.
-FIRST_SEED = 1000
+FIRST_SEED = 3000
 CANDIDATES = 200
 FLAKY_RUNS = 0.05
 CLASHING_CANDIDATES = 0.05

@@ -17,7 +17,8 @@ WINDOW_PER_SLOT = 16
 SAFE_BASE = 0.95
 # A running trial of a candidate this likely to be bad is worth holding the head still for.
 PRIME_SUSPECT = 0.45
-# A single line gets past one bad candidate a round. With more ahead than this, pools are quicker.
+# A single line gets past one bad candidate a round. With more ahead than this, or than half
+# the number of slots, pools are quicker.
 MAX_BAD_IN_LINE = 4
 
 
@@ -106,7 +107,8 @@ class Board:
         wide = [group for group in evidence.groups if len(group.members) > 1]
         unknown = [m for m in self.window if m not in evidence.suspected and m not in evidence.cleared]
         unknown += [member for group in wide if not group.clash for member in group.members]
-        return len(wide) > 1 or evidence.expected_bad(unknown) > MAX_BAD_IN_LINE
+        limit = min(MAX_BAD_IN_LINE, self.snapshot.slots / 2)
+        return len(wide) > 1 or evidence.expected_bad(unknown) > limit
 
     def _is_verdict(self, trial: Trial) -> bool:
         if not trial.members or trial.state is State.PASSED or trial.members[:-1] not in self.lines:

@@ -6,7 +6,8 @@ from hedgerow.queue.board import Board
 from hedgerow.queue.trials import Members
 
 # In bad candidates expected: how far the slots reach between them, and the longest single step.
-REACH = 2
+REACH = 1
+REACH_FOR_CLASHES = 2
 MAX_STEP = 0.5
 
 
@@ -32,12 +33,13 @@ def fill_line(board: Board) -> None:
 def extend(board: Board, tip: Members, rest: Sequence[str], steps: int) -> None:
     """Start up to `steps` ever longer prefixes of `rest`, on top of `tip`."""
     chance = board.evidence.chance
+    reach = REACH_FOR_CLASHES if board.evidence.clashing else REACH
     for _ in range(min(steps, board.free)):
         if not rest:
             return
         # A failed step of several costs everyone behind it a round, so share among all the slots,
         # busy or not: steps are of one candidate for as long as the slots can keep up.
-        allowed = min(MAX_STEP, min(REACH, board.evidence.expected_bad(rest)) / board.snapshot.slots)
+        allowed = min(MAX_STEP, min(reach, board.evidence.expected_bad(rest)) / board.snapshot.slots)
         size, risk = 1, chance[rest[0]]
         while size < len(rest) and (risk := risk + chance[rest[size]]) <= allowed + 1e-9:
             size += 1
