@@ -6,6 +6,7 @@ Every result that it prints was read from the cluster. If the story goes otherwi
 import argparse
 import json
 import os
+import re
 import sys
 import textwrap
 import time
@@ -59,7 +60,15 @@ def set_up(ns):
     ns.create().kubectl("label", "namespace", ns.name, "app.kubernetes.io/created-by=hedgerow-demo")
     origin = Upstream(ns).create("shop")
     ns.apply(origin.secret())
-    return Shop.example(ns, origin)
+    shop = Shop.example(ns, origin, ready=False)
+    status = ns.until(
+        lambda: (s := shop.status()).get("reason") in ("Ready", "TargetRewritten") and s, "shop"
+    )
+    if status["reason"] == "TargetRewritten":
+        say("The ledger outlived the last run and sees a rewritten history; acknowledging that")
+        shop.configure(acknowledge=re.search(r"spec.acknowledge to (\w+)", status["message"])[1])
+    ns.until_ready("hrepo", "shop")
+    return shop
 
 
 def hand_out(shop):

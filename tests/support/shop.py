@@ -39,10 +39,10 @@ class Shop:
             ns.until_ready("repositories.hedgerow.dev", "shop")
 
     @classmethod
-    def example(cls, ns, origin):
+    def example(cls, ns, origin, ready=True):
         """The monorepo and the `Repository` of examples/shop, on this origin."""
         origin.push_folder(EXAMPLE / "monorepo", "Open the shop")
-        return cls(ns, origin, **example_spec() | {"upstream": origin.spec()})
+        return cls(ns, origin, ready=ready, **example_spec() | {"upstream": origin.spec()})
 
     def status(self):
         return self.ns.status("repositories.hedgerow.dev", "shop")
@@ -105,10 +105,3 @@ class Shop:
         for _ in range(seen.count("\n")):
             process.stdout.readline()
         return lambda: process.communicate(timeout=90)[0].decode()
-
-    def approve(self, name):
-        """Approve the task's candidate, once it asks for that."""
-        candidate = self.until(name, reason="NeedsReview")["candidate"]
-        findings = self.ns.until(lambda: self.ns.status("ic", candidate).get("findings"), "the findings")
-        user = self.ns.kubectl("auth", "whoami", "-ojsonpath={.status.userInfo.username}")
-        self.ns.patch("ic", candidate, {"spec": {"approvals": [{"by": user, "findings": findings}]}})
