@@ -287,3 +287,7 @@ def test_the_most_severe_violation_decides_and_comes_first(shop):
     milder = (("conflict", "mine/b.txt"), ("review", "mine/a.txt"))
     assert outcome(shop.judge(change, **given)) == ("Replan", *milder)
     assert outcome(shop.judge(change | {"z": "x"}, **given)) == ("Reject", ("outside-contract", "z"), *milder)
+
+
+def test_a_file_that_only_resembles_an_lfs_pointer_is_accepted(shop):
+    assert outcome(shop.judge({"mine/notes": "ext- " * 200 + "\noid none\n"})) == ACCEPT

@@ -1,12 +1,13 @@
 """Rules on what a change puts at its paths: modes, append-only files and size."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from hedgerow.gate import names
 from hedgerow.gate.verdict import Rule, Violation
 from hedgerow.git import text
 from hedgerow.git.objects import Objects
+from hedgerow.git.pointers import is_pointer
 from hedgerow.git.trees import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Change, Entry, TooLarge
 
 # Of both versions of all changed text files. It bounds the time that measuring a patch takes.
@@ -49,6 +50,19 @@ def not_appended(objects: Objects, change: Change) -> Violation | None:
         path,
         f"{path} takes added lines only, but {fault}. Restore it, then add your lines.",
     )
+
+
+def lfs_changes(objects: Objects, changes: Sequence[Change]) -> Iterator[Violation]:
+    """Nothing carries an LFS object upstream, so a pointer may only move or go."""
+    known = {old.id for _, old, _ in changes if old}
+    for path, old, new in changes:
+        if new and new.id not in known and (is_pointer(objects, new) or is_pointer(objects, old)):
+            yield Violation(
+                Rule.LFS,
+                path,
+                f"{path} is stored in Git LFS, and Hedgerow cannot upload its content. "
+                "Leave it as it was, and ask a person to push it.",
+            )
 
 
 def oversize(objects: Objects, changes: Sequence[Change], limit: int) -> Violation | None:

@@ -148,6 +148,7 @@ class Gate:
             findings.append(too_large)
         else:
             findings += [content.not_appended(objects, each) for each in changes if each.path in append_only]
+        findings += content.lfs_changes(objects, changes)
         touched = resources.touched(terms.catalogue, changes)
         findings += [*resources.single_writers(terms, touched), *resources.submodules(terms, changes)]
         return _Proposal(terms, changes, frozenset(append_only), touched, list(filter(None, findings)))

@@ -32,6 +32,7 @@ class Rule(StrEnum):
     MODE = "mode"
     SYMLINK = "symlink"
     COLLISION = "collision"
+    LFS = "lfs"
     SIZE = "patch-size"
     LIMIT = "limit"
     UNCLAIMED = "unclaimed-resource"
