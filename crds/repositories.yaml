@@ -33,7 +33,7 @@ spec:
     - name: Head
       type: string
       jsonPath: .status.head
-      priority: 0
+      priority: 1
     - name: Claims
       type: integer
       jsonPath: .status.claims
@@ -93,8 +93,8 @@ spec:
                     pattern: ^(https://[^@/\s]+|ssh://([\w.-]+@)?\w[^@/\s]*)/\S+$|^\w[\w.-]*@\w[\w.-]*:\S+$
                     type: string
                   secretName:
-                    description: A Secret with `username`, `password` and optionally `ca.crt`; or `ssh-privatekey`
-                      and `known_hosts`.
+                    description: A Secret with a `token`, or `ssh-privatekey` and `known_hosts`. `docs/forges.md`
+                      lists every key.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -109,12 +109,82 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.matches('[1-9]')
                       message: must be more than zero
+                  committer:
+                    description: The committer of what lands. The author stays the agent.
+                    type: object
+                    properties:
+                      name:
+                        description: The committer's name.
+                        maxLength: 200
+                        pattern: ^[^<>\x00-\x20][^<>\x00-\x1f]*$
+                        type: string
+                        default: Hedgerow
+                      email:
+                        description: The committer's address.
+                        maxLength: 254
+                        pattern: ^[^<>\x00-\x20]+$
+                        type: string
+                        default: hedgerow@hedgerow.invalid
               branch:
                 description: The target branch. Immutable.
                 maxLength: 200
                 pattern: ^[^\x00-\x20\x7f~^:?*\[\\-][^\x00-\x20\x7f~^:?*\[\\]*$
                 type: string
                 default: main
+              delivery:
+                description: '`PullRequest` is for a protected branch, and needs `forge`. A change fences unfinished
+                  contracts.'
+                enum:
+                - Push
+                - PullRequest
+                type: string
+                default: Push
+              forge:
+                description: The service around the upstream. Pull requests and the forge's own checks need it.
+                required:
+                - kind
+                type: object
+                properties:
+                  kind:
+                    description: '`Gitea` also stands for Forgejo.'
+                    enum:
+                    - GitHub
+                    - Gitea
+                    type: string
+                  url:
+                    description: 'The root of its API. Default: where this kind has it, on the host of `upstream.url`.'
+                    maxLength: 2048
+                    pattern: ^https://[^@/\s?#]+(/[^\s?#]*)?$
+                    type: string
+                  checks:
+                    description: Statuses or check runs that must pass on the very commit. A change fences every
+                      unfinished contract.
+                    maxItems: 100
+                    type: array
+                    items:
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                  mergedBy:
+                    description: Who merges a pull request. `Forge` leaves it to a person or a merge queue.
+                    enum:
+                    - Hedgerow
+                    - Forge
+                    type: string
+                    default: Hedgerow
+                  mergeMethod:
+                    description: 'How Hedgerow merges. Default: the first of these that the forge allows.'
+                    enum:
+                    - FastForward
+                    - Rebase
+                    - Merge
+                    - Squash
+                    type: string
+                  assumeUpToDateRule:
+                    description: Says that the branch has an up-to-date rule, where the credentials may not read
+                      its protection.
+                    type: boolean
+                    default: false
               policy:
                 description: What the gate enforces. A change fences every unfinished contract.
                 type: object
@@ -283,6 +353,56 @@ spec:
                         or `volumes`.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    network:
+                      description: What the pod may reach.
+                      type: object
+                      properties:
+                        egress:
+                          description: Egress rules, as in a NetworkPolicy.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        proxy:
+                          description: The proxy for HTTP and HTTPS.
+                          required:
+                          - host
+                          - port
+                          type: object
+                          properties:
+                            host:
+                              description: An IP address or a host name, with no port. Write a Service as `NAME.NAMESPACE.svc`.
+                              maxLength: 253
+                              pattern: ^([-A-Za-z0-9.]+|[0-9A-Fa-f]*(:[0-9A-Fa-f]*){2,7})$
+                              type: string
+                            port:
+                              description: The port. Behind a Service, the pods must listen on the same number.
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            peers:
+                              description: 'Where the host is, as NetworkPolicy peers. Default: that address, or
+                                that Service''s namespace.'
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            direct:
+                              description: Hosts to reach without it, as in `NO_PROXY`. They need a rule in `egress`.
+                              maxItems: 100
+                              type: array
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                        caConfigMapName:
+                          description: A ConfigMap whose `ca.crt` holds all the authorities to trust, in place of
+                            the image's.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
                     name:
                       description: Names it in statuses, receipts and tasks.
                       maxLength: 63
@@ -314,7 +434,7 @@ spec:
                       maxItems: 8
                       type: array
                       items:
-                        description: A private, empty PostgreSQL database.
+                        description: A private PostgreSQL database.
                         required:
                         - name
                         - profile
@@ -383,6 +503,56 @@ spec:
                       `volumes`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  network:
+                    description: What the pod may reach.
+                    type: object
+                    properties:
+                      egress:
+                        description: Egress rules, as in a NetworkPolicy.
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      proxy:
+                        description: The proxy for HTTP and HTTPS.
+                        required:
+                        - host
+                        - port
+                        type: object
+                        properties:
+                          host:
+                            description: An IP address or a host name, with no port. Write a Service as `NAME.NAMESPACE.svc`.
+                            maxLength: 253
+                            pattern: ^([-A-Za-z0-9.]+|[0-9A-Fa-f]*(:[0-9A-Fa-f]*){2,7})$
+                            type: string
+                          port:
+                            description: The port. Behind a Service, the pods must listen on the same number.
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          peers:
+                            description: 'Where the host is, as NetworkPolicy peers. Default: that address, or that
+                              Service''s namespace.'
+                            maxItems: 100
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          direct:
+                            description: Hosts to reach without it, as in `NO_PROXY`. They need a rule in `egress`.
+                            maxItems: 100
+                            type: array
+                            items:
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                      caConfigMapName:
+                        description: A ConfigMap whose `ca.crt` holds all the authorities to trust, in place of
+                          the image's.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
               queue:
                 description: How candidates are tested.
                 type: object
@@ -457,6 +627,56 @@ spec:
                         or `volumes`.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    network:
+                      description: What the pod may reach.
+                      type: object
+                      properties:
+                        egress:
+                          description: Egress rules, as in a NetworkPolicy.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        proxy:
+                          description: The proxy for HTTP and HTTPS.
+                          required:
+                          - host
+                          - port
+                          type: object
+                          properties:
+                            host:
+                              description: An IP address or a host name, with no port. Write a Service as `NAME.NAMESPACE.svc`.
+                              maxLength: 253
+                              pattern: ^([-A-Za-z0-9.]+|[0-9A-Fa-f]*(:[0-9A-Fa-f]*){2,7})$
+                              type: string
+                            port:
+                              description: The port. Behind a Service, the pods must listen on the same number.
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            peers:
+                              description: 'Where the host is, as NetworkPolicy peers. Default: that address, or
+                                that Service''s namespace.'
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            direct:
+                              description: Hosts to reach without it, as in `NO_PROXY`. They need a rule in `egress`.
+                              maxItems: 100
+                              type: array
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                        caConfigMapName:
+                          description: A ConfigMap whose `ca.crt` holds all the authorities to trust, in place of
+                            the image's.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
                     snapshotInterval:
                       description: How often uncommitted work is saved, if it has changed.
                       maxLength: 32
@@ -558,6 +778,138 @@ spec:
                       maxLength: 253
                       minLength: 1
                       type: string
+                    ingress:
+                      description: 'Who may connect to a task''s ports, as NetworkPolicy peers. Empty: nobody.'
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    warm:
+                      description: How many pods to keep started and cloned. Each serves one attempt.
+                      maximum: 1000
+                      minimum: 0
+                      type: integer
+                      default: 0
+                    cache:
+                      description: Dependencies that attempts share, read-only in `/cache`.
+                      required:
+                      - command
+                      - files
+                      type: object
+                      properties:
+                        command:
+                          description: It must exit 0.
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                          items:
+                            maxLength: 65536
+                            type: string
+                        image:
+                          description: 'Default: the runner''s. It needs `sh`, `sleep` and `tee`.'
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        env:
+                          description: Environment variables, as in a pod's container.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        resources:
+                          description: Requests and limits, as in a pod's container.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        volumeMounts:
+                          description: Mounts of the volumes that the profile's `pod` adds.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          description: It fails if it runs for longer.
+                          maxLength: 32
+                          minLength: 1
+                          pattern: (?i)^ *(([0-9]*\.?[0-9]+ *(w|wks?|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|ms)
+                            *)+|p([0-9]*\.?[0-9]+[wd])*(t([0-9]*\.?[0-9]+[hms])+)?) *$
+                          type: string
+                          default: 20m
+                          x-kubernetes-validations:
+                          - rule: self.matches('[1-9]')
+                            message: must be more than zero
+                        files:
+                          description: The files that key the cache, such as a lockfile. The command runs in a folder
+                            with these alone.
+                          maxItems: 5000
+                          minLength: 1
+                          type: array
+                          items:
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^(\.?([^./\\][^/\\]*)?|\.\.[^/\\]+)(/(\.?([^./\\][^/\\]*)?|\.\.[^/\\]+))*$
+                            type: string
+                    setup:
+                      description: Prepares the checkout, after `cache`. It may change only files that git ignores.
+                      required:
+                      - command
+                      type: object
+                      properties:
+                        command:
+                          description: It must exit 0.
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                          items:
+                            maxLength: 65536
+                            type: string
+                        image:
+                          description: 'Default: the runner''s. It needs `sh`, `sleep` and `tee`.'
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        env:
+                          description: Environment variables, as in a pod's container.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        resources:
+                          description: Requests and limits, as in a pod's container.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        volumeMounts:
+                          description: Mounts of the volumes that the profile's `pod` adds.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        timeout:
+                          description: It fails if it runs for longer.
+                          maxLength: 32
+                          minLength: 1
+                          pattern: (?i)^ *(([0-9]*\.?[0-9]+ *(w|wks?|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|ms)
+                            *)+|p([0-9]*\.?[0-9]+[wd])*(t([0-9]*\.?[0-9]+[hms])+)?) *$
+                          type: string
+                          default: 20m
+                          x-kubernetes-validations:
+                          - rule: self.matches('[1-9]')
+                            message: must be more than zero
+                    overlay:
+                      description: Use OverlayFS, and not a clone of its own.
+                      required:
+                      - hostPath
+                      type: object
+                      properties:
+                        hostPath:
+                          description: A folder on the node for the shared clones, such as `/var/lib/hedgerow-bases`.
+                          maxLength: 1024
+                          pattern: ^(/[-\w][-.\w]*)+/?$
+                          type: string
                 x-kubernetes-validations:
                 - rule: self.all(name, size(name) <= 63 && name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'))
                   message: each name must match ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$, in at most 63 characters
@@ -566,9 +918,7 @@ spec:
                 maxProperties: 100
                 type: object
                 additionalProperties:
-                  description: How to provide a PostgreSQL database.
-                  required:
-                  - image
+                  description: How to provide a PostgreSQL database. Set `image` or `server`.
                   type: object
                   properties:
                     image:
@@ -588,6 +938,58 @@ spec:
                       description: Requests and limits, as in a pod's container.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    server:
+                      description: A shared server.
+                      required:
+                      - host
+                      - secretName
+                      type: object
+                      properties:
+                        host:
+                          description: An IP address or a host name, with no port. Write a Service as `NAME.NAMESPACE.svc`.
+                          maxLength: 253
+                          pattern: ^([-A-Za-z0-9.]+|[0-9A-Fa-f]*(:[0-9A-Fa-f]*){2,7})$
+                          type: string
+                        port:
+                          description: The port. Behind a Service, the pods must listen on the same number.
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                          default: 5432
+                        peers:
+                          description: 'Where the host is, as NetworkPolicy peers. Default: that address, or that
+                            Service''s namespace.'
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        secretName:
+                          description: A Secret with the `username` and `password` of an administrator, and optionally
+                            `ca.crt`.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        template:
+                          description: The database to clone. `PUBLIC` loses the right to connect to it.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                          default: template0
+                        sslMode:
+                          description: Whether connections use TLS. With `ca.crt` in the Secret, the operator verifies
+                            the server too.
+                          enum:
+                          - require
+                          - disable
+                          type: string
+                          default: require
+                        connections:
+                          description: How many connections each role may have.
+                          maximum: 10000
+                          minimum: 1
+                          type: integer
+                          default: 20
                 x-kubernetes-validations:
                 - rule: self.all(name, size(name) <= 63 && name.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'))
                   message: each name must match ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$, in at most 63 characters

@@ -20,6 +20,8 @@ class Tool(NamedTuple):
 
 
 TOOLS = {
+    "gitea": Tool("gitea", ("--version",), (1, 25)),
+    "git-lfs": Tool("git-lfs", ("version",), (3, 3)),
     "git": Tool("git", ("version",), (2, 45)),
     "helm": Tool("kubernetes-helm", ("version", "--short"), (3, 14)),
     "kind": Tool("kind", ("version",), (0, 30)),

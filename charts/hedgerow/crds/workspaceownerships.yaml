@@ -201,7 +201,7 @@ spec:
                 maxItems: 8
                 type: array
                 items:
-                  description: A private, empty PostgreSQL database.
+                  description: A private PostgreSQL database.
                   required:
                   - name
                   - profile

@@ -58,7 +58,7 @@ KINDS = (
         columns=(
             Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
             Column("Branch", ".spec.branch"),
-            Column("Head", ".status.head"),
+            Column("Head", ".status.head", wide=True),
             Column("Claims", ".status.claims", "integer"),
             Column("Waiting", ".status.waiting", "integer"),
             Column("Queued", ".status.queued", "integer"),

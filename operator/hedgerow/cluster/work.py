@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 
 from hedgerow.cluster.client import ApiError
 from hedgerow.cluster.store import Key
+from hedgerow.ledger.refs import LedgerError
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class Work:
                 self._failures[key] += 1
                 again = min(0.1 * 2 ** min(self._failures[key], 10), _MAX_RETRY_SECONDS)
                 where = {"repository": key.served, "subject": key.name}
-                logger.warning("will retry: %s", error, exc_info=not isinstance(error, ApiError), extra=where)
+                logger.warning("will retry: %s", error, exc_info=not isinstance(error, ApiError | LedgerError), extra=where)
             self._running.discard(key)
             if key in self._dirty:
                 self._ready.put_nowait(key)

@@ -39,9 +39,10 @@ def admit(waiters: Iterable[Waiter], live: ClaimIndex, seats: int) -> tuple[list
             waits[waiter.name] = Wait("PatternsTooComplex", f"spec.paths: {error}")
             continue
         if conflict and conflict[0] in waits and not held:
-            waits[waiter.name] = Wait("BehindInLine", "{} is ahead in line for {}".format(*conflict))
+            message = "{} is ahead in line for {}".format(*conflict)
+            waits[waiter.name] = Wait("BehindInLine", message, on=conflict[0])
         elif conflict:
-            waits[waiter.name] = Wait("ClaimHeld", "{} holds {}".format(*conflict))
+            waits[waiter.name] = Wait("ClaimHeld", "{} holds {}".format(*conflict), on=conflict[0])
         elif waiter.needs_seat and seats <= 0:
             waits[waiter.name] = Wait("MaxRunning", "the Repository's spec.maxRunning is reached")
         else:

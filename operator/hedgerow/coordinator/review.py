@@ -3,7 +3,7 @@
 from hedgerow.api.candidate import Approval, CandidatePhase
 from hedgerow.contract.model import digest_of
 from hedgerow.coordinator.coordinator import Cause, Coordinator
-from hedgerow.gate.verdict import Judgement, Ruling, Verdict, printable
+from hedgerow.gate.verdict import Judgement, Ruling, Verdict, Violation, printable
 from hedgerow.ledger.ledger import Ledger, Transition
 from hedgerow.ledger.records import Candidate
 
@@ -14,13 +14,18 @@ def judged(candidate: Candidate, ruling: Ruling) -> Candidate:
     """The candidate with the gate's findings: queued, unless they need an approval that it lacks."""
     found = sorted([str(v.rule), printable(v.path)] for v in ruling.violations)
     findings = digest_of([candidate.head, candidate.contract_digest, found])
-    violations = tuple(violation.message for violation in ruling.violations[:_SHOWN])
+    violations = tuple(violation.message for violation in _decisive(ruling)[:_SHOWN])
     candidate = candidate.but(findings=findings, violations=violations, alone=ruling.alone)
     if (ruling.verdict == Verdict.REVIEW or candidate.by_person) and not approved(candidate):
         why = violations[0] if violations else "a person wrote this candidate"
         reason = ruling.violations[0].rule if violations else "WrittenByPerson"
         return candidate.but(phase=CandidatePhase.NEEDS_REVIEW, reason=_camel(reason), message=why)
     return candidate.but(phase=CandidatePhase.QUEUED, reason="", message="")
+
+
+def _decisive(ruling: Ruling) -> list[Violation]:
+    """An approval cannot help a change that is sent back, so it is not told what would need one."""
+    return [v for v in ruling.violations if v.verdict != Verdict.REVIEW or ruling.verdict == Verdict.REVIEW]
 
 
 def approved(candidate: Candidate) -> bool:
@@ -35,11 +40,11 @@ def refusal(ruling: Ruling) -> Cause | None:
     """Why the gate sends the task back, if it does."""
     if ruling.verdict not in (Verdict.REJECT, Verdict.REPLAN):
         return None
-    worst, more = ruling.violations[0], len(ruling.violations) - 1
+    worst, *more = violations = _decisive(ruling)
     return Cause(
         _camel(worst.rule),
-        worst.message + (f" (and {more} more)" if more else ""),
-        log="\n".join(violation.message for violation in ruling.violations[:_SHOWN]) if more else "",
+        worst.message + (f" ({len(more)} more in the candidate's status.)" if more else ""),
+        log="\n".join(violation.message for violation in violations[:_SHOWN]) if more else "",
         verdict=CandidatePhase.REJECTED if ruling.verdict == Verdict.REJECT else CandidatePhase.NEEDS_REPLAN,
     )
 

@@ -34,6 +34,8 @@ class Wait:
     reason: str
     message: str
     failed: bool = False
+    on: str = field(default="", compare=False)
+    """The task that the message names as the cause, if there is one."""
 
 
 def unfit(spec: OwnershipSpec, repository: RepositorySpec) -> Wait | None:
@@ -86,17 +88,17 @@ def dependency_waits(
                 cause = found.get(need) or waits.get(need)
                 if ended.get(need) == State.FAILED or (cause and cause.failed):
                     message = f"depends on {need}, which failed; this task goes on if that one is retried"
-                    found[name] = Wait("DependencyFailed", message, failed=True)
+                    found[name] = Wait("DependencyFailed", message, failed=True, on=need)
                     break
                 if ended.get(need) != State.LANDED and name not in found:
                     what = "to land" if need in known else "to be created, for this Repository"
-                    found[name] = Wait("DependencyPending", f"waits for {need} {what}")
+                    found[name] = Wait("DependencyPending", f"waits for {need} {what}", on=need)
     for name in graph.keys() - reached:
         need = next(need for need in graph[name] if need not in reached)
         message = (
             f"spec.dependsOn: {need} is in a dependency cycle, or behind one; delete a task of the cycle"
         )
-        found[name] = Wait("DependencyCycle", message, failed=True)
+        found[name] = Wait("DependencyCycle", message, failed=True, on=need)
     return found
 
 

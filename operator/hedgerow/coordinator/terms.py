@@ -1,6 +1,7 @@
 """Changes of policy and of epoch. Each fences every unfinished contract, in one transaction."""
 
 import secrets
+from typing import Any
 
 from hedgerow.api.repository import RepositorySpec
 from hedgerow.contract.index import ClaimIndex
@@ -12,29 +13,27 @@ from hedgerow.ledger.ledger import Record, Transition
 from hedgerow.ledger.records import FORMAT, Claim, State, Terms
 
 
+def _decisive(spec: RepositorySpec) -> dict[str, Any]:
+    """Only what decides landing is policy: a new slot count or runner image fences nobody."""
+    return {name: getattr(spec, name) for name in ("policy", "checks", "forge_checks", "delivery")}
+
+
 def first_terms(repo: str, spec: RepositorySpec) -> Terms:
-    return Terms(
-        format=FORMAT,
-        repo=repo,
-        epoch=secrets.token_hex(8),
-        generation=1,
-        policy=spec.policy,
-        checks=spec.checks,
-    )
+    return Terms(format=FORMAT, repo=repo, epoch=secrets.token_hex(8), generation=1, **_decisive(spec))
 
 
 def policy_is_current(coordinator: Coordinator) -> bool:
-    terms, spec = coordinator.ledger.terms, coordinator.spec
-    return (terms.policy, terms.checks) == (spec.policy, spec.checks)
+    terms = coordinator.ledger.terms
+    return all(getattr(terms, name) == value for name, value in _decisive(coordinator.spec).items())
 
 
 def apply_policy(coordinator: Coordinator, now: float) -> None:
-    """Puts the spec's policy in force, once no batch is in flight. It costs nobody an attempt."""
+    """Puts the spec's policy in force, once nothing is being delivered. It costs nobody an attempt."""
     ledger, spec = coordinator.ledger, coordinator.spec
-    if ledger.in_flight or policy_is_current(coordinator):
+    if ledger.delivering or policy_is_current(coordinator):
         return
     coordinator.settle(now)
-    terms = ledger.terms.but(generation=ledger.terms.generation + 1, policy=spec.policy, checks=spec.checks)
+    terms = ledger.terms.but(generation=ledger.terms.generation + 1, **_decisive(spec))
     records: list[Record] = [terms]
     # A policy that denies less can make claims overlap that did not before.
     kept = ClaimIndex()
