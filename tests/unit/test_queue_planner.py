@@ -198,3 +198,7 @@ def test_the_speculative_planner_keeps_every_slot_busy_and_loses_under_a_round_f
     clean = Cell(0, 8, None, "none", 0)
     assert simulate(speculative.plan, clean, 0).rounds < 26
     assert simulate(speculative.plan, replace(clean, bad=0.05), 0).rounds < 26 + 10
+
+
+def test_a_backlog_with_nothing_bad_drains_in_under_five_rounds():
+    assert simulate(plan, Cell(0, 8, None, "none", 1), 0).rounds < 5

@@ -20,6 +20,8 @@ PRIME_SUSPECT = 0.45
 # A single line gets past one bad candidate a round. With more ahead than this, or than half
 # the number of slots, pools are quicker.
 MAX_BAD_IN_LINE = 4
+# With more than this waiting for each slot, a pool that is running is not worth doing again in line.
+LONG_PER_SLOT = 8
 
 
 class Board:
@@ -30,6 +32,7 @@ class Board:
         self.window = sharing[: max(MIN_WINDOW, WINDOW_PER_SLOT * snapshot.slots)]
         self.evidence = weigh(snapshot, self._sharing)
         self.crowded = self._is_crowded()
+        self.long = len(self.window) > LONG_PER_SLOT * snapshot.slots
 
         current = {trial.members: trial for trial in snapshot.trials if trial.head == snapshot.head}
         self.here = {
@@ -127,4 +130,5 @@ class Board:
         rest = set(members) - trial.landed
         if not rest <= self._sharing or rest <= evidence.cleared or evidence.dooms(members):
             return False
-        return self.crowded or not evidence.suspected.isdisjoint(rest)
+        screens = self.long and len(rest - evidence.cleared) > 1
+        return self.crowded or screens or not evidence.suspected.isdisjoint(rest)

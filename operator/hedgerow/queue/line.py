@@ -23,7 +23,8 @@ def fill_line(board: Board) -> None:
     suspects = [member for group in evidence.groups for member in group.members if member not in taken]
     rest = [member for member in board.window if member not in taken and member not in evidence.suspected]
     cleared = [member for member in rest if member in evidence.cleared]
-    unknown = [member for member in rest if member not in evidence.cleared]
+    known = evidence.cleared | board.covered if board.long else evidence.cleared
+    unknown = [member for member in rest if member not in known]
     if cleared and board.free > 1 and not evidence.clashing:
         tip, cleared = (*tip, *cleared), []
         board.attempt(tip)
