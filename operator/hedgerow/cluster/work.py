@@ -61,7 +61,12 @@ class Work:
                 self._failures[key] += 1
                 again = min(0.1 * 2 ** min(self._failures[key], 10), _MAX_RETRY_SECONDS)
                 where = {"repository": key.served, "subject": key.name}
-                logger.warning("will retry: %s", error, exc_info=not isinstance(error, ApiError | LedgerError), extra=where)
+                logger.warning(
+                    "will retry: %s",
+                    error,
+                    exc_info=not isinstance(error, ApiError | LedgerError),
+                    extra=where,
+                )
             self._running.discard(key)
             if key in self._dirty:
                 self._ready.put_nowait(key)
