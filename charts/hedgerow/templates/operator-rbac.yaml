@@ -25,6 +25,13 @@
   resources: [services]
   verbs: [create, delete]
 - apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  resourceNames: [hedgerow-ledger-viewer, hedgerow-ledger-admin]
+  verbs: [get, patch]
+- apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
 - apiGroups: [batch]
@@ -32,7 +39,7 @@
   verbs: [get, list, watch, create, delete]
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
-  verbs: [create, patch, delete]
+  verbs: [list, create, patch, delete]
 {{- end }}
 
 {{- define "hedgerow.subjects" -}}

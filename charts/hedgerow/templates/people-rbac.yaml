@@ -16,6 +16,16 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [get, list, watch]
+  # A token of these accounts opens the namespace's ledgers at the gateway, and nothing else.
+  {{- $accounts := concat (list "hedgerow-ledger-viewer") (ternary (list "hedgerow-ledger-admin") list (eq $role "admin")) }}
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: {{ toJson $accounts }}
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: {{ toJson $accounts }}
+    verbs: [create]
   {{- range $rules }}
   - apiGroups: [hedgerow.dev]
     resources: {{ toJson .resources }}
