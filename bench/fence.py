@@ -44,13 +44,13 @@ def say(text: str) -> None:
 class Site:
     """One repository, with its ledger, its live claims and a pushed head for each candidate."""
 
-    def __init__(self, root: Path, files: int, claims: int, candidates: int, breaking: float) -> None:
+    def __init__(self, root: Path, files: int, claims: int, candidates: int) -> None:
         say(f"Writing {files:,} files")
         directory, self.copy = root / f"{files}.git", root / f"{files}-copy.git"
         monorepo = Monorepo(files, candidates)
         Refs(directory).close()
         self.base = self.script_tip = monorepo.write_base(directory)
-        self.heads = monorepo.write_heads(directory, self.base, breaking)
+        self.heads = monorepo.write_heads(directory, self.base)
         self.ledger = Ledger(directory, "main")
         self.gate = Gate(self.ledger.objects, directory / "symbols")
         self.staging: Staging
@@ -185,12 +185,11 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=100_000)
     parser.add_argument("--claims", type=int, default=5000, help="claims that stay live throughout")
     parser.add_argument("--candidates", type=int, default=200)
-    parser.add_argument("--breaking", type=float, default=0.2, help="the share that add a required parameter")
     args = parser.parse_args()
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hedgerow-fence-")))
         large, small = (
-            stack.enter_context(closing(Site(root, files, args.claims, args.candidates, args.breaking)))
+            stack.enter_context(closing(Site(root, files, args.claims, args.candidates)))
             for files in (args.files, args.files // 10)
         )
         cold = large.index()

@@ -115,11 +115,11 @@ class Monorepo:
         files = {file.path: source(file, self.packages, sizes[file], Edit()) for file in sorted(sizes)}
         return _import(git_dir, [_commit("refs/heads/main", None, files)], loose=False)[0]
 
-    def write_heads(self, git_dir: Path, base: str, breaking: float) -> list[str]:
+    def write_heads(self, git_dir: Path, base: str) -> list[str]:
         """One commit on the base for each change, in loose objects, as small pushes leave them."""
         commits = [
-            _commit("refs/pushed", base, dict(self._edited(files, self._random.random() < breaking)))
-            for files in self.changes
+            _commit("refs/pushed", base, dict(self._edited(files, breaking=number % 5 == 0)))
+            for number, files in enumerate(self.changes)
         ]
         heads = _import(git_dir, commits, loose=True)
         git(git_dir, "update-ref", "-d", "refs/pushed")
