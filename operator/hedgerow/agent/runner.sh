@@ -6,16 +6,19 @@ trap 'exit 143' TERM INT
 # The shell makes a background job, and all that it starts, ignore these signals. GNU env can undo that.
 if env --default-signal=INT true 2>/dev/null; then set -- env --default-signal=INT,QUIT "$@"; fi
 
-polls=0
+# The bell is opened before the files are looked at, so no ring is missed.
+until [ -p "$run/bell" ]; do sleep 0.02 2>/dev/null || sleep 1; done
+exec 8<>"$run/bell"
 until [ -e "$run/ready" ]; do
+  [ ! -e "$run/skipped" ] || exit 0
   if [ -e "$run/abandoned" ]; then
     echo "hedgerow: the workspace was not prepared; see the sidecar's log" >&2
     exit 1
   fi
-  # A warm pod may wait for hours.
-  polls=$((polls + 1))
-  if [ "$polls" -lt 500 ]; then sleep 0.02; else sleep 0.05; fi 2>/dev/null || sleep 1
+  read -r rung <&8
 done
+exec 8<&-
+: >"$run/started"
 
 exec 9<>"$run/status"
 . "$run/env"

@@ -6,13 +6,14 @@ import shutil
 import socket
 import threading
 import time
-from collections.abc import Callable
+from concurrent.futures import Future
 from datetime import UTC, datetime
 
 from hedgerow.agent import checkout
 from hedgerow.agent.attempt import Attempt
 from hedgerow.agent.brief import brief
 from hedgerow.agent.client import Client
+from hedgerow.agent.dependencies import Dependencies
 from hedgerow.agent.errors import WorkspaceError
 from hedgerow.agent.folder import Folder
 from hedgerow.agent.git import Git
@@ -22,7 +23,7 @@ from hedgerow.agent.outcome import Exit
 from hedgerow.agent.server import Server
 from hedgerow.agent.settings import Settings
 from hedgerow.agent.worktree import Worktree
-from hedgerow.contract.options import WorkspaceOptions
+from hedgerow.contract.options import Steps, WorkspaceOptions
 from hedgerow.contract.workspace import Answer, Assignment, Finish, Outcome
 from hedgerow.gate.writes import refusal
 
@@ -36,7 +37,7 @@ class Session:
         git: Git,
         listener: socket.socket,
         address: str,
-        cloned: Callable[[], object],
+        cloned: Future[None],
     ) -> None:
         """Waits for an assignment, then for `cloned`, and sets up all that the runner needs."""
         self._settings, self._address = settings, address
@@ -44,14 +45,20 @@ class Session:
         self._closed = threading.Event()
         self._mcp = McpProcess(address)
         client = Client(settings)
+        dependencies = Dependencies(Steps.model_validate_json(settings.steps), git, client)
         while (assignment := client.assignment(patience=float("inf"))) is None:
-            log.debug("no assignment yet")
+            # A warm pod has time. One that cannot clone ends now, and costs no task an attempt.
+            cloned.result()
+            dependencies.restore()
         self.lease = Lease(client, assignment, Folder(settings.shared))
         try:
-            cloned()
+            cloned.result()
             worktree = self._check_out(git, assignment)
             self.environment = self._inform(client, assignment)
             """What to add to the runner's environment."""
+            dependencies.fill(assignment.env)
+            if dependencies.set_up(settings.workspace, assignment.env) and (changed := worktree.changes()):
+                raise WorkspaceError(f"the setup step changed files that git does not ignore: {changed[:5]}")
         except (WorkspaceError, OSError) as error:
             message = note(f"The workspace could not be prepared: {error}")
             generation = self.lease.assignment.contract.ownership_generation

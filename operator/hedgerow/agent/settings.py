@@ -1,6 +1,6 @@
 """Where one workspace lives, and how it reaches the gateway."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +25,28 @@ class Settings:
     """`WorkspaceOptions`, as JSON: the clone starts before the models are loaded."""
     files: Path = Path("/etc/hedgerow/files")
     """The folder that the profile's ignored files come from."""
+    steps: str = "{}"
+    """`Steps`, as JSON."""
+    cloned: bool = False
+    """The workspace is an overlay, and holds a clone already."""
 
     @property
     def remote(self) -> str:
         return self.gateway.rstrip("/") + "/v1/repo.git"
+
+
+def in_pod(env: Mapping[str, str], private: Path) -> Settings:
+    token = Path(env["HEDGEROW_TOKEN_FILE"])
+    return Settings(
+        gateway=env["HEDGEROW_GATEWAY"],
+        ca=env.get("HEDGEROW_CA", ""),
+        token=lambda: token.read_text().strip(),
+        workspace=Path(env.get("HEDGEROW_WORKSPACE", "/workspace")),
+        shared=Path(env.get("HEDGEROW_RUN_DIR", "/run/hedgerow")),
+        private=private,
+        port=int(env.get("HEDGEROW_SIDECAR_PORT", 7411)),
+        profile=env.get("HEDGEROW_PROFILE") or "{}",
+        files=Path(env.get("HEDGEROW_FILES", "/etc/hedgerow/files")),
+        steps=env.get("HEDGEROW_STEPS") or "{}",
+        cloned="HEDGEROW_OVERLAY" in env,
+    )

@@ -6,7 +6,6 @@ grace period is kept whatever the attempt is waiting for.
 
 import logging
 import os
-import select
 import signal
 import sys
 import tempfile
@@ -16,9 +15,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hedgerow.agent.container import Container
 from hedgerow.agent.errors import WorkspaceError
-from hedgerow.agent.folder import Folder
-from hedgerow.agent.settings import Settings
+from hedgerow.agent.settings import Settings, in_pod
 from hedgerow.agent.start import start
 
 if TYPE_CHECKING:
@@ -26,13 +25,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("hedgerow.agent.sidecar")
 
-_TAIL = 16384
-
 
 class Sidecar:
     def __init__(self, settings: Settings, grace: float) -> None:
         self._settings, self._grace = settings, grace
         self._session: Session | None = None
+        self._runner = Container(settings.shared)
         self._stopping = False
         self._failed = True
 
@@ -63,33 +61,27 @@ class Sidecar:
             self._session.save(patience=min(self._grace / 6, 2))
 
     def _attend(self, over: threading.Event) -> None:
-        shared = Folder(self._settings.shared)
         try:
             self._session = start(self._settings)
-            self._see_out(self._session, shared)
+            self._see_out(self._session)
             self._failed = False
         except (WorkspaceError, OSError, ValueError) as error:
             log.error("%s", error)
         finally:
             try:
-                shared.write("abandoned", "")
+                self._runner.tell("abandoned")
             finally:
                 over.set()
 
-    def _see_out(self, session: "Session", shared: Folder) -> None:
+    def _see_out(self, session: "Session") -> None:
         from hedgerow.agent.brief import exports
         from hedgerow.agent.client import Refused
         from hedgerow.agent.outcome import Exit
 
-        for name in ("status", "transcript", "output"):
-            os.mkfifo(shared.path / name, 0o600)
-        status, transcript = (
-            os.open(shared.path / name, os.O_RDONLY | os.O_NONBLOCK) for name in ("status", "transcript")
-        )
-        shared.write("env", exports(session.environment))
-        shared.write("ready", "")
+        self._runner.folder.write("env", exports(session.environment))
+        self._runner.tell("ready")
         log.info("the workspace of %s is ready", session.environment["HEDGEROW_ATTEMPT"])
-        words, output = _await_runner(status, transcript)
+        words, output = self._runner.wait()
         if self._stopping or "stopped" in words:
             log.info("the runner was stopped")
             session.save(patience=self._grace)
@@ -102,41 +94,14 @@ class Sidecar:
             log.info("%s", error)
 
 
-def _await_runner(status: int, transcript: int) -> tuple[list[str], str]:
-    """What `runner.sh` said of the command's end, and the last of the command's output."""
-    pipes, tail = [transcript, status], b""
-    while True:
-        ready = select.select(pipes, [], [])[0]
-        if status in ready:
-            # It has let the output drain, so one pipe's worth at most is left.
-            rest = os.read(transcript, 1 << 20) if transcript in ready else b""
-            words = os.read(status, 64).decode(errors="replace").split()
-            return words, (tail + rest)[-_TAIL:].decode(errors="replace")
-        block = os.read(transcript, 1 << 16)
-        tail = (tail + block)[-_TAIL:]
-        if not block:
-            pipes.remove(transcript)
-
-
 def main(env: Mapping[str, str]) -> int:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     for name in ("HEDGEROW_GATEWAY", "HEDGEROW_TOKEN_FILE"):
         if not env.get(name):
             log.error("%s is not set", name)
             return 2
-    token = Path(env["HEDGEROW_TOKEN_FILE"])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as private:
-        settings = Settings(
-            gateway=env["HEDGEROW_GATEWAY"],
-            ca=env.get("HEDGEROW_CA", ""),
-            token=lambda: token.read_text().strip(),
-            workspace=Path(env.get("HEDGEROW_WORKSPACE", "/workspace")),
-            shared=Path(env.get("HEDGEROW_RUN_DIR", "/run/hedgerow")),
-            private=Path(private),
-            port=int(env.get("HEDGEROW_SIDECAR_PORT", 7411)),
-            profile=env.get("HEDGEROW_PROFILE") or "{}",
-            files=Path(env.get("HEDGEROW_FILES", "/etc/hedgerow/files")),
-        )
+        settings = in_pod(env, Path(private))
         return Sidecar(settings, float(env.get("HEDGEROW_GRACE_SECONDS", 30))).run()
 
 

@@ -23,7 +23,8 @@ def start(settings: Settings) -> "Session":
 
     def clone() -> None:
         try:
-            checkout.clone(git, checkout.origin(address), json.loads(settings.profile).get("sparse", ()))
+            if not settings.cloned:
+                checkout.clone(git, checkout.origin(address), json.loads(settings.profile).get("sparse", ()))
             cloned.set_result(None)
         except Exception as error:
             cloned.set_exception(error)
@@ -31,4 +32,4 @@ def start(settings: Settings) -> "Session":
     threading.Thread(target=clone, daemon=True).start()
     from hedgerow.agent.session import Session
 
-    return Session(settings, git, listener, address, cloned.result)
+    return Session(settings, git, listener, address, cloned)

@@ -1,5 +1,6 @@
 """The API server, spoken to in plain JSON. The client's typed models cost more than the requests do."""
 
+import base64
 import json
 import os
 from collections.abc import AsyncIterator, Mapping
@@ -42,6 +43,7 @@ SERVICE = Kind("v1", "Service", "services")
 SECRET = Kind("v1", "Secret", "secrets")
 EVENT = Kind("v1", "Event", "events")
 JOB = Kind("batch/v1", "Job", "jobs")
+NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
 TOKEN_REVIEW = Kind("authentication.k8s.io/v1", "TokenReview", "tokenreviews")
 
 
@@ -51,6 +53,11 @@ class ApiError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    @property
+    def refused(self) -> bool:
+        """The request itself is at fault, or is not allowed."""
+        return self.status in (400, 403, 422)
 
 
 class Api:
@@ -111,9 +118,22 @@ class Api:
         return await self._unless_missing("GET", kind.path(namespace, name))
 
     async def create(self, kind: Kind, namespace: str | None, body: Body) -> Body:
-        return await self.request(
-            "POST", kind.path(namespace), {"apiVersion": kind.api_version, "kind": kind.name} | body
-        )
+        # Otherwise a misspelt field is dropped, and a rule that loses its `to` allows everything.
+        body = {"apiVersion": kind.api_version, "kind": kind.name} | body
+        return await self.request("POST", kind.path(namespace), body, fieldValidation="Strict")
+
+    async def ensure(self, kind: Kind, namespace: str, body: Body) -> Body | None:
+        """Creates it. None if there is one of that name."""
+        try:
+            return await self.create(kind, namespace, body)
+        except ApiError as error:
+            if error.status == 409:
+                return None
+            raise
+
+    async def secret(self, namespace: str, name: str) -> dict[str, bytes] | None:
+        found = await self.get(SECRET, namespace, name)
+        return found and {item: base64.b64decode(value) for item, value in found.get("data", {}).items()}
 
     async def delete(self, kind: Kind, namespace: str, name: str) -> Body | None:
         """None if it was already gone."""

@@ -8,6 +8,8 @@ from typing import Any
 
 from hedgerow.api.status import GROUP
 from hedgerow.cluster.client import CANDIDATE, JOB, OWNERSHIP, POD, REPOSITORY, Api, Body
+from hedgerow.cluster.databases import Databases
+from hedgerow.cluster.seal import Seal
 from hedgerow.cluster.settings import Settings
 from hedgerow.cluster.store import Key, Store
 from hedgerow.coordinator.tasks import Wait
@@ -18,7 +20,7 @@ logger = logging.getLogger(__name__)
 # Labels. A task's or a repository's name can be too long for one, so those two are annotations as well.
 ROLE, ATTEMPT, RUN = f"{GROUP}/role", f"{GROUP}/attempt", f"{GROUP}/run"
 REPOSITORY_NAME, TASK_NAME = f"{GROUP}/repository", f"{GROUP}/task"
-WORKSPACE, CHECK = "workspace", "check"
+WORKSPACE, CHECK, WARM = "workspace", "check", "warm"
 
 
 def seconds(timestamp: str) -> float:
@@ -36,7 +38,7 @@ def _spec_key(body: Body) -> Key:
 
 
 def _annotated_key(body: Body) -> Key:
-    """A workspace belongs to its task; a check, to its repository."""
+    """A workspace belongs to its task; a check or a warm pod, to its repository."""
     notes = body["metadata"].get("annotations", {})
     return Key(body["metadata"]["namespace"], notes.get(REPOSITORY_NAME, ""), notes.get(TASK_NAME, ""))
 
@@ -46,6 +48,10 @@ class Context:
         self.settings = settings
         self.api = api
         self.certificate = certificate
+        self.seal = Seal(settings.data / "seal")
+        self.databases = Databases(api, self.seal)
+        self.policies_used: dict[tuple[str, str], float] = {}
+        """When each NetworkPolicy was last asked for, by namespace and name."""
         self.repositories = Store(REPOSITORY, _own_key)
         self.tasks = Store(OWNERSHIP, _spec_key)
         self.candidates = Store(CANDIDATE, _spec_key)

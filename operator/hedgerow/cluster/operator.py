@@ -11,9 +11,11 @@ from hedgerow.cluster import candidates, health, watching
 from hedgerow.cluster.checks import Checks
 from hedgerow.cluster.client import Api
 from hedgerow.cluster.context import Context
+from hedgerow.cluster.pool import Pools
 from hedgerow.cluster.repositories import Repositories
 from hedgerow.cluster.settings import Settings
 from hedgerow.cluster.store import Key
+from hedgerow.cluster.surroundings import Sweeper
 from hedgerow.cluster.tasks import Tasks
 from hedgerow.cluster.tokens import Tokens
 from hedgerow.cluster.work import Work
@@ -25,24 +27,40 @@ from hedgerow.queue.landing import Planner, Run
 class Reconcilers:
     def __init__(self, context: Context, planner: Planner) -> None:
         self.context = context
-        self._tasks = Tasks(context)
+        self.tokens = Tokens(context)
+        pools = Pools(context)
+        self._tasks = Tasks(context, pools)
         self.served = Repositories(
             context, planner, self._tasks.all_of, functools.partial(_Changes, self), self._revisit
         )
         self.tasks = Work(self._tasks.reconcile, workers=16)
         self.candidates = Work(functools.partial(candidates.reconcile, context), workers=8)
         self.checks = Work(Checks(context).reconcile, workers=8)
-        self.repositories = Work(self.served.reconcile, workers=4)
+        self.repositories = Work(self._repository, workers=4)
+        self.pools = Work(pools.reconcile, workers=4)
+        self.sweeps = Work(Sweeper(context).reconcile, workers=4)
+        self.queues = (self.repositories, self.tasks, self.candidates, self.checks, self.pools, self.sweeps)
         context.repositories.changed = self.repositories.add
         context.tasks.changed = self.tasks.add
         context.candidates.changed = self.candidates.add
         context.jobs.changed = self.checks.add
-        context.pods.changed = lambda key: (self.tasks if key.name else self.checks).add(key)
+        context.pods.changed = self._pod_changed
+
+    def _pod_changed(self, key: Key) -> None:
+        self.tokens.pods_changed()
+        for work in (self.tasks,) if key.name else (self.checks, self.pools, self.sweeps):
+            work.add(key)
+
+    async def _repository(self, key: Key) -> float | None:
+        again = await self.served.reconcile(key)
+        self.pools.add(key)
+        return again
 
     def _revisit(self, key: Key) -> None:
         context, engine = self.context, self.context.engines.get(key.served)
         self.repositories.add(key)
         self.checks.add(key)
+        self.sweeps.add(key)
         for task in (*context.tasks.keys(key.served), *context.pods.keys(key.served)):
             if task.name:
                 self.tasks.add(task)
@@ -114,12 +132,11 @@ async def serve(settings: Settings, planner: Planner) -> None:
         stack.push_async_callback(reconcilers.served.stop_all)
         # Everything is listed before anything is decided: a claim whose task is missing gets cancelled.
         await watching.list_all(context)
-        gateway = server.application(Tokens(context).authenticate)
+        gateway = server.application(reconcilers.tokens.authenticate)
         await _listen(stack, gateway, settings.listen_address, settings.gateway_listen_port, secure)
         listed.set()
         stop = asyncio.Event()
-        queues = (reconcilers.repositories, reconcilers.tasks, reconcilers.candidates, reconcilers.checks)
-        for work in (*(queue.run() for queue in queues), watching.keep_resyncing(context)):
+        for work in (*(queue.run() for queue in reconcilers.queues), watching.keep_resyncing(context)):
             task = context.spawn(work)
             task.add_done_callback(lambda _: stop.set())
             stack.callback(task.cancel)

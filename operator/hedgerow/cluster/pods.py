@@ -1,8 +1,11 @@
 """What workspace pods and check pods have in common. All of it meets the `restricted` standard. No I/O."""
 
+import contextlib
 import re
 import secrets
 from collections.abc import Iterable, Mapping
+
+from kubernetes.utils import parse_quantity
 
 from hedgerow.api.pods import FIRST_DATABASE_PORT, Container, Database, DatabaseProfile
 from hedgerow.cluster.client import Body
@@ -12,12 +15,23 @@ from hedgerow.cluster.store import Key
 
 AUDIENCE = "hedgerow"
 TOKEN_FILE = "/var/run/secrets/hedgerow/token"
-_USER = 65532
+USER = 65532
 _LOCKED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
-def _resources(cpu: str, memory: str, limit: str) -> Body:
-    return {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": limit}}
+def _resources(chosen: Body | None, cpu: str, memory: str, memory_limit: str, disk_limit: str) -> Body:
+    """A profile's own figures stand. What it leaves out is still limited."""
+    chosen = chosen or {}
+    requests, limits = dict(chosen.get("requests") or {}), dict(chosen.get("limits") or {})
+    if "cpu" not in limits:
+        requests.setdefault("cpu", cpu)
+    for name, request, limit in (("memory", memory, memory_limit), ("ephemeral-storage", "16Mi", disk_limit)):
+        if name not in limits:
+            requests.setdefault(name, request)
+            limits[name] = limit
+            with contextlib.suppress(ValueError, TypeError):  # The API server names a bad quantity.
+                limits[name] = max(limit, requests[name], key=parse_quantity)
+    return chosen | {"requests": requests, "limits": limits}
 
 
 def verbatim(text: str) -> str:
@@ -27,6 +41,11 @@ def verbatim(text: str) -> str:
 
 def variables(values: Mapping[str, str]) -> list[Body]:
     return [{"name": name, "value": verbatim(value)} for name, value in values.items()]
+
+
+def add_variables(container: Body, values: Mapping[str, str]) -> None:
+    """They go first, so that the profile's own can refer to them."""
+    container["env"] = [*variables(values), *(v for v in container["env"] if v.get("name") not in values)]
 
 
 def variable_name(name: str) -> str:
@@ -60,7 +79,7 @@ def own_container(
         "command": list(map(verbatim, command)),
         "env": variables(gateway | dict(env)),
         "workingDir": "/tmp",
-        "resources": _resources("10m", "64Mi", "2Gi"),
+        "resources": _resources(None, "10m", "64Mi", "2Gi", "2Gi"),
         "securityContext": _LOCKED | {"readOnlyRootFilesystem": True},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": mounts(
@@ -77,7 +96,7 @@ def work_container(name: str, profile: Container, command: Iterable[str], env: M
         "command": list(map(verbatim, command)),
         "env": [*variables({"HOME": "/home/agent", **env}), *profile.env],
         "workingDir": "/workspace",
-        "resources": profile.resources or _resources("20m", "128Mi", "4Gi"),
+        "resources": _resources(profile.resources, "20m", "128Mi", "4Gi", "20Gi"),
         "securityContext": _LOCKED,
         "volumeMounts": [
             *mounts(workspace="/workspace", run="/run/hedgerow", home="/home/agent", tmp="/tmp"),
@@ -89,10 +108,12 @@ def work_container(name: str, profile: Container, command: Iterable[str], env: M
 def databases(
     wanted: Iterable[Database], profiles: Mapping[str, DatabaseProfile]
 ) -> tuple[list[Body], dict[str, str]]:
-    """Containers that are ready before the others start, and each database's address by its name."""
+    """Containers that are ready before the others start, and the addresses of the databases in them."""
     containers, addresses = [], {}
     for port, database in enumerate(wanted, FIRST_DATABASE_PORT):
         profile, password, name = profiles[database.profile], secrets.token_hex(16), f"db-{database.name}"
+        if profile.server:
+            continue
         addresses[database.name] = f"postgresql://agent:{password}@127.0.0.1:{port}/agent"
         env = {
             "POSTGRES_USER": "agent",
@@ -109,7 +130,7 @@ def databases(
                 # Only its own pod can reach it, and its data need not outlive a crash.
                 "args": ["postgres", "-c", "listen_addresses=127.0.0.1", "-c", "fsync=off"],
                 "env": [*variables(env), *profile.env],
-                "resources": profile.resources or _resources("10m", "64Mi", "1Gi"),
+                "resources": _resources(profile.resources, "10m", "64Mi", "1Gi", "5Gi"),
                 "securityContext": _LOCKED,
                 "restartPolicy": "Always",
                 "startupProbe": {
@@ -140,9 +161,9 @@ def pod_spec(containers: list[Body], starting: list[Body], extra: Body, grace_se
     volumes |= {volume.get("name", ""): volume for volume in extra.get("volumes", ())}
     security = {
         "runAsNonRoot": True,
-        "runAsUser": _USER,
-        "runAsGroup": _USER,
-        "fsGroup": _USER,
+        "runAsUser": USER,
+        "runAsGroup": USER,
+        "fsGroup": USER,
         "seccompProfile": {"type": "RuntimeDefault"},
     }
     return {"enableServiceLinks": False, **extra} | {

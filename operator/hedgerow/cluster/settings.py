@@ -1,12 +1,17 @@
 """The operator's settings. Each comes from `HEDGEROW_<NAME>`, which the chart sets from its values."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from hedgerow.contract.model import Model
+
+
+def _own_name_servers() -> tuple[str, ...]:
+    return tuple(re.findall(r"^nameserver\s+(\S+)", Path("/etc/resolv.conf").read_text(), re.MULTILINE))
 
 
 class Settings(Model):
@@ -15,6 +20,8 @@ class Settings(Model):
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
     gateway_host: str
     """The name at which pods reach the gateway, with a port if that is not 443."""
+    name_servers: tuple[str, ...] = Field(default_factory=_own_name_servers)
+    """The addresses that pods may ask for names, besides `kube-system`. Default: the operator's own."""
     namespaces: tuple[str, ...] = ()
     """The namespaces to serve. Empty: all."""
     data: Path = Path("/var/lib/hedgerow")
@@ -25,7 +32,7 @@ class Settings(Model):
     """Serves `/healthz`, `/readyz` and `/metrics`."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
-    @field_validator("namespaces", mode="before")
+    @field_validator("namespaces", "name_servers", mode="before")
     @classmethod
     def _split(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value

@@ -11,6 +11,7 @@ from hedgerow.api.status import GROUP
 from hedgerow.cluster.client import OWNERSHIP, Body
 from hedgerow.cluster.context import Context, seconds
 from hedgerow.cluster.mirror import mirror
+from hedgerow.cluster.pool import Pools
 from hedgerow.cluster.statuses import task_status, waiting_status
 from hedgerow.cluster.store import ARRIVAL, Key
 from hedgerow.cluster.workspaces import Progress, Workspaces
@@ -58,9 +59,9 @@ def _wanted(body: Body, parsed: _Parsed) -> Task | None:
 
 
 class Tasks:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, pools: Pools) -> None:
         self._context = context
-        self._workspaces = Workspaces(context)
+        self._workspaces = Workspaces(context, pools)
         self._parsed: dict[Key, _Parsed] = {}
         self._phases: dict[Key, OwnershipPhase] = {}
 
@@ -82,7 +83,14 @@ class Tasks:
             await self._set_finalizer(body, True)
         if engine.coordinator.tasks.get(key.name) != task:
             await engine.want(key.name, task)
-        progress = await self._workspaces.reconcile(key, engine, body, task)
+        try:
+            progress = await self._workspaces.reconcile(key, engine, body, task)
+        except Exception as error:
+            # It is retried, but the status must not stand still meanwhile.
+            if body and self._context.engines.get(key.served) is engine:
+                wait = Wait("WorkspaceError", f"its pod could not be tended, which is retried: {error}")
+                await self._report(key, engine, body, Progress(wait=wait))
+            raise
         if body := self._context.tasks.of(key).get(key.name):
             await self._report(key, engine, body, progress)
         else:

@@ -1,18 +1,26 @@
 """Checks the token that a pod presents: it is bound to that pod, and good for the gateway alone."""
 
 import asyncio
+import contextlib
+import functools
 from typing import NamedTuple
 
-from cachetools import TLRUCache
+from cachetools import LRUCache, TLRUCache
 
 from hedgerow.cluster.client import POD, TOKEN_REVIEW, ApiError
-from hedgerow.cluster.context import ATTEMPT, ROLE, WORKSPACE, Context
+from hedgerow.cluster.context import ROLE, WARM, Context
+from hedgerow.cluster.network import proxy_variables
 from hedgerow.cluster.pods import AUDIENCE
-from hedgerow.engine.engine import now
+from hedgerow.cluster.pool import attempt_of
+from hedgerow.cluster.store import Key
+from hedgerow.cluster.surroundings import database_variables
+from hedgerow.cluster.workspace_pod import port_variables
+from hedgerow.engine.engine import Engine, now
 from hedgerow.gateway.callers import HOLDER_PREFIX, Caller, Unverifiable, holder, key_digest
 
 _REMEMBERED = 100_000
 _REVIEWS_AT_ONCE = 16
+_POLL_SECONDS = 50
 
 
 class _Pod(NamedTuple):
@@ -27,6 +35,8 @@ class Tokens:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._reviews = asyncio.Semaphore(_REVIEWS_AT_ONCE)
+        self._waiting: dict[_Pod, asyncio.Event] = {}
+        self._greeted: LRUCache[_Pod, bool] = LRUCache(_REMEMBERED)
         self._known: TLRUCache[str, _Pod | None] = TLRUCache(
             _REMEMBERED, lambda _, pod, at: at + (3600 if pod else 1)
         )
@@ -55,10 +65,44 @@ class Tokens:
             return None
         if (engine := context.engines.get(context.pods.key_of(pod).served)) is None:
             raise Unverifiable
-        labels = pod["metadata"]["labels"]
-        # A copy of a workspace, as `kubectl debug` makes one, has the labels and another name.
-        return Caller(
-            engine, bound.name if (labels[ROLE], labels.get(ATTEMPT)) == (WORKSPACE, bound.name) else None
+        if pod["metadata"]["labels"][ROLE] == WARM:
+            return Caller(engine, None, later=functools.partial(self._once_bound, token, bound))
+        if attempt := attempt_of(context, pod):
+            environment = functools.partial(self._environment, engine, context.pods.key_of(pod), attempt)
+            return Caller(engine, attempt, environment)
+        return Caller(engine, None)
+
+    def pods_changed(self) -> None:
+        for pod, event in self._waiting.items():
+            body = self._context.pods.get(pod.namespace, pod.name)
+            if body is None or body["metadata"]["labels"][ROLE] != WARM:
+                event.set()
+
+    async def _once_bound(self, token: str, pod: _Pod) -> Caller | None:
+        # The first answer comes at once: it tells the sidecar that it has time to fetch its cache.
+        if pod not in self._greeted:
+            self._greeted[pod] = True
+            return None
+        event = self._waiting.setdefault(pod, asyncio.Event())
+        try:
+            self.pods_changed()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(event.wait(), _POLL_SECONDS)
+        finally:
+            self._waiting.pop(pod, None)
+        with contextlib.suppress(Unverifiable):
+            return await self.authenticate(token)
+        return None
+
+    def _environment(self, engine: Engine, key: Key, attempt: str) -> dict[str, str]:
+        task, manifest = engine.coordinator.tasks.get(key.name), engine.ledger.manifest(attempt)
+        if task is None or manifest is None:
+            return {}
+        profile = engine.spec.runners.get(task.spec.runner or "")
+        return (
+            port_variables(key, attempt, task.spec)
+            | database_variables(self._context, key, attempt, task.spec.databases, manifest.servers)
+            | (proxy_variables(profile.network, attempt) if profile else {})
         )
 
     async def _review(self, token: str) -> _Pod | None:

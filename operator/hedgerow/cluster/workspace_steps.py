@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hedgerow.cluster import pods
 from hedgerow.cluster.client import Body
 from hedgerow.cluster.context import seconds
-from hedgerow.cluster.workspace_pod import RUNNER, SIDECAR
+from hedgerow.cluster.workspace_pod import SIDECAR, WAITING
 from hedgerow.coordinator.coordinator import Cause
 from hedgerow.ledger.records import Claim, State
 
@@ -37,21 +37,22 @@ def next_step(claim: Claim, pod: Body | None, start_timeout: float, timeout: flo
         return Retire()
     if pod is None and claim.started_at is None:
         return Provision()
-    trouble = _trouble(pod, start_timeout, now) if pod else Cause("WorkspaceLost", "its pod was deleted")
+    cause = trouble(pod, start_timeout, now) if pod else Cause("WorkspaceLost", "its pod was deleted")
     if claim.state != State.HELD:
         deadline = (claim.started_at or now) + timeout
-        return Retire() if trouble or now >= deadline else Watch(deadline)
-    if trouble:
-        return trouble
+        return Retire() if cause or now >= deadline else Watch(deadline)
+    if cause:
+        return cause
     assert pod
-    return Watch(None if _is_up(pod) else seconds(pod["metadata"]["creationTimestamp"]) + start_timeout)
+    return Watch(None if is_up(pod) else seconds(pod["metadata"]["creationTimestamp"]) + start_timeout)
 
 
-def _is_up(pod: Body) -> bool:
-    return pods.has_started(pod, RUNNER) and pods.has_started(pod, SIDECAR)
+def is_up(pod: Body) -> bool:
+    names = {container["name"] for container in pod["spec"]["containers"]} & {SIDECAR, *WAITING}
+    return all(pods.has_started(pod, name) for name in names)
 
 
-def _trouble(pod: Body, start_timeout: float, now: float) -> Cause | None:
+def trouble(pod: Body, start_timeout: float, now: float) -> Cause | None:
     status = pod.get("status", {})
     if "deletionTimestamp" in pod["metadata"]:
         return Cause("WorkspaceLost", "its pod was evicted or deleted")
@@ -61,9 +62,10 @@ def _trouble(pod: Body, start_timeout: float, now: float) -> Cause | None:
         return Cause(
             "SidecarFailed", f"its sidecar ended: {ended.get('reason', '')}", log=ended.get("message", "")
         )
-    if (ended := pods.state_of(pod, RUNNER).get("terminated", {})).get("reason") == "StartError":
-        return Cause("RunnerFailed", f"the runner could not start: {ended.get('message', '')}")
-    if not _is_up(pod) and now >= seconds(pod["metadata"]["creationTimestamp"]) + start_timeout:
+    for name in WAITING:
+        if (ended := pods.state_of(pod, name).get("terminated", {})).get("reason") == "StartError":
+            return Cause("RunnerFailed", f"the {name} container could not start: {ended.get('message', '')}")
+    if not is_up(pod) and now >= seconds(pod["metadata"]["creationTimestamp"]) + start_timeout:
         why = pods.obstacle(pod) or "its containers are not running"
         return Cause("StartTimeout", f"its pod did not start within {start_timeout:g} s: {why}")
     return None

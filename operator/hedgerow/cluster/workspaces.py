@@ -1,18 +1,23 @@
 """Makes one task's pods match its claim: old ones go first, and only then does a new one start."""
 
 import contextlib
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 import aiohttp
 
+from hedgerow.api.pods import servers_of
 from hedgerow.api.status import GROUP
-from hedgerow.cluster import pods
+from hedgerow.cluster import network, pods
 from hedgerow.cluster.client import OWNERSHIP, POD, SERVICE, ApiError, Body, read_log
 from hedgerow.cluster.context import Context
+from hedgerow.cluster.databases import DatabaseError, Servers
+from hedgerow.cluster.pool import Pools, attempt_of
 from hedgerow.cluster.store import Key
-from hedgerow.cluster.workspace_pod import RUNNER, given, service, workspace_pod
-from hedgerow.cluster.workspace_steps import Provision, Retire, Watch, next_step, stuck_at
+from hedgerow.cluster.surroundings import enclose
+from hedgerow.cluster.workspace_pod import RUNNER, given, service, workspace_metadata, workspace_spec
+from hedgerow.cluster.workspace_steps import Provision, Retire, Watch, is_up, next_step, stuck_at
 from hedgerow.contract.resources import is_lease
 from hedgerow.contract.workspace import Artifact
 from hedgerow.coordinator.coordinator import Cause
@@ -23,6 +28,7 @@ from hedgerow.ledger.records import Claim
 RELEASE = f"{GROUP}/release"
 _DEFAULT_START_TIMEOUT = timedelta(minutes=10)
 _RETRY_SECONDS = 3
+_DATABASE_PATIENCE_SECONDS = 15
 
 
 @dataclass
@@ -31,36 +37,69 @@ class Progress:
 
     pod: Body | None = None
     wait: Wait | None = None
-    stuck: str = ""
-    """An attempt whose pod will not stop, while its ports or tenants are held."""
+    stuck: Wait | None = None
+    """Why an old workspace will not go, and how to release it."""
     wake: list[float] = field(default_factory=list)
 
 
+@dataclass
+class _Done:
+    """What need not be done again for an attempt. After a restart it is, and that does no harm."""
+
+    served: bool = False
+    recorded: bool = False
+    following: bool = False
+    dropped: bool = False
+    refused_since: float | None = None
+    undroppable_since: float | None = None
+
+
+def _stuck(key: Key, attempt: str, reason: str, why: str) -> Wait:
+    step = f"kubectl annotate --overwrite wso {key.name} {RELEASE}={attempt}"
+    return Wait(reason, f"{why}; once it can do no harm: {step}")
+
+
+async def _servers(engine: Engine, attempt: str) -> Servers:
+    manifest = await engine.read(lambda: engine.ledger.manifest(attempt))
+    return manifest.servers if manifest else {}
+
+
 class Workspaces:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, pools: Pools) -> None:
         self._context = context
         self._api = context.api
-        self._following: set[str] = set()
-        self._served: set[str] = set()
-        self._refused_since: dict[str, float] = {}
+        self._pools = pools
+        self._done: dict[str, _Done] = defaultdict(_Done)
+
+    def _pods(self, key: Key) -> dict[str, Body]:
+        return {
+            attempt_of(self._context, pod) or name: pod for name, pod in self._context.pods.of(key).items()
+        }
 
     async def reconcile(self, key: Key, engine: Engine, body: Body | None, task: Task | None) -> Progress:
         progress, claim = Progress(), engine.ledger.claims.get(key.name)
-        found = self._context.pods.of(key)
+        found = self._pods(key)
         planned = claim.workspaces if claim and claim.runner else ()
         current = claim.attempt if claim and claim.attempt in planned else ""
         released = body["metadata"].get("annotations", {}).get(RELEASE) if body else None
         for attempt in {*found, *planned} - {current}:
             await self._retire(key, engine, attempt, found.get(attempt), progress, attempt == released)
         if claim and current and body and task and task.uid == claim.uid:
-            await self._advance(key, engine, body, task, claim, progress)
+            await self._advance(key, engine, body, task, claim, progress, current == released)
         return progress
 
     async def _advance(
-        self, key: Key, engine: Engine, body: Body, task: Task, claim: Claim, progress: Progress
+        self,
+        key: Key,
+        engine: Engine,
+        body: Body,
+        task: Task,
+        claim: Claim,
+        progress: Progress,
+        released: bool,
     ) -> None:
         attempt, profile = claim.attempt, engine.spec.runners.get(claim.runner or "")
-        pod = self._context.pods.get(key.namespace, attempt)
+        pod, done = self._pods(key).get(attempt), self._done[attempt]
         # The watch may be behind, and a holder is never reclaimed on its word alone.
         if pod is None and claim.started_at is not None:
             pod = await self._api.get(POD, key.namespace, attempt)
@@ -70,13 +109,16 @@ class Workspaces:
             case Cause() as cause:
                 await engine.call(engine.coordinator.reclaim, attempt, cause)
             case Retire():
-                await self._retire(key, engine, attempt, pod, progress, False)
+                await self._retire(key, engine, attempt, pod, progress, released)
             case Provision():
                 await self._provision(key, engine, body, task, claim, progress, start_timeout)
             case Watch(until):
                 progress.wake += [until] if until else []
-                if pod and task.spec.ports and attempt not in self._served:
-                    await self._serve(key, pod, task)
+                if pod and task.spec.ports and not done.served:
+                    await self._api.ensure(SERVICE, key.namespace, service(key, attempt, pod, task.spec))
+                    done.served = True
+                if pod and is_up(pod) and claim.started_at is not None and not done.recorded:
+                    await self._record_given(key, engine, attempt, pod)
 
     async def _provision(
         self,
@@ -88,7 +130,7 @@ class Workspaces:
         progress: Progress,
         start_timeout: float,
     ) -> None:
-        attempt, context = claim.attempt, self._context
+        attempt, done = claim.attempt, self._done[claim.attempt]
         if len(claim.workspaces) > 1:
             progress.wait = Wait("PreviousAttempt", f"waits until the pod {claim.workspaces[0]} is gone")
             return
@@ -104,72 +146,127 @@ class Workspaces:
             progress.wake.append(now() + _RETRY_SECONDS)
             return
         if not (refusal := unfit(task.spec, engine.spec)):
-            pod = workspace_pod(key, attempt, task.spec, engine.spec, context.settings, context.certificate)
-            pod["metadata"]["ownerReferences"] = [OWNERSHIP.reference(body)]
             try:
-                context.pods.put(await self._api.create(POD, key.namespace, pod))
+                await self._start(key, engine, body, task, attempt)
                 return
+            except DatabaseError as error:
+                refusal = Wait("DatabaseUnavailable", str(error))
             except ApiError as error:
-                if error.status == 409:
-                    return
-                if error.status not in (400, 403, 422):
+                if not error.refused:
                     raise
-                refusal = Wait("PodRefused", f"Kubernetes refused its pod: {error}")
+                refusal = Wait("PodRefused", f"Kubernetes refused its pod or its NetworkPolicy: {error}")
         progress.wait = refusal
         progress.wake.append(now() + _RETRY_SECONDS)
-        if now() - self._refused_since.setdefault(attempt, now()) >= start_timeout:
+        done.refused_since = done.refused_since or now()
+        if now() - done.refused_since >= start_timeout:
             await engine.call(engine.coordinator.reclaim, attempt, Cause("StartTimeout", refusal.message))
 
-    def _running(self, key: Key, engine: Engine) -> int:
-        store = self._context.pods
-        return sum(store.get(key.namespace, claim.attempt) is not None for claim in engine.ledger.live())
+    async def _start(self, key: Key, engine: Engine, body: Body, task: Task, attempt: str) -> None:
+        context, runner, repository = self._context, task.spec.runner or "", engine.spec
+        profile, servers = repository.runners[runner], servers_of(task.spec.databases, repository.databases)
+        if servers:
+            await self._provide(key, engine, attempt, servers)
+        egress = network.egress(profile.network, servers.values(), context.settings)
+        policy = network.allowance(key, egress, profile.ingress, [port.port for port in task.spec.ports])
+        await enclose(context, key, policy)
+        meta = workspace_metadata(key, attempt) | {"ownerReferences": [OWNERSHIP.reference(body)]}
+        network.place(meta, policy)
+        # A database cannot be added to a pod that runs.
+        fits = profile.warm and len(servers) == len(task.spec.databases)
+        if fits and await self._pools.bind(key, repository, runner, meta):
+            return
+        spec = workspace_spec(
+            key, repository, runner, task.spec.databases, context.settings, context.certificate
+        )
+        pod = {"metadata": meta | {"name": attempt}, "spec": spec}
+        if attempt not in self._pods(key) and (made := await self._api.ensure(POD, key.namespace, pod)):
+            context.pods.put(made)
 
-    async def _serve(self, key: Key, pod: Body, task: Task) -> None:
-        try:
-            await self._api.create(SERVICE, key.namespace, service(key, pod, task.spec))
-        except ApiError as error:
-            if error.status != 409:
-                raise
-        self._served.add(pod["metadata"]["name"])
+    async def _provide(self, key: Key, engine: Engine, attempt: str, servers: Servers) -> None:
+        """The ledger hears first where they are, so they are dropped whatever becomes of the profile."""
+        before = await _servers(engine, attempt)
+        if before != servers:
+            # The profile was edited after a try that failed, perhaps since it named no real server.
+            with contextlib.suppress(DatabaseError):
+                await self._context.databases.reclaim(key, attempt, before)
+            await engine.call(engine.attempts.record, attempt, {"servers": servers})
+        await self._context.databases.provide(key, attempt, servers, fresh=False)
+
+    def _running(self, key: Key, engine: Engine) -> int:
+        return sum(c.attempt in self._pods(key._replace(name=c.task)) for c in engine.ledger.live())
 
     async def _retire(
         self, key: Key, engine: Engine, attempt: str, pod: Body | None, progress: Progress, released: bool
     ) -> None:
-        if pod and attempt not in self._following:
+        if pod and not self._done[attempt].following:
             await self._keep_evidence(key, engine, attempt, pod)
-        if pod is None or stuck_at(pod) is None:
-            gone = await self._api.delete(POD, key.namespace, attempt) is None
+        stopped = await self._stop(key, engine, attempt, pod, progress, released)
+        claim = engine.ledger.claims.get(key.name)
+        held = claim is not None and attempt in claim.workspaces
+        # Its sessions end now, and not only when its pod does.
+        dropped = not held or await self._drop(key, engine, attempt, progress, released)
+        if stopped and dropped:
+            await engine.call(engine.coordinator.vacate, key.name, attempt)
+            if attempt not in self._pods(key):
+                self._done.pop(attempt, None)
+
+    async def _stop(
+        self, key: Key, engine: Engine, attempt: str, pod: Body | None, progress: Progress, released: bool
+    ) -> bool:
+        """True once nobody need wait for the pod."""
+        name = pod["metadata"]["name"] if pod else attempt
+        if (patience := pod and stuck_at(pod)) is None:
+            gone = await self._api.delete(POD, key.namespace, name) is None
             await self._api.delete(SERVICE, key.namespace, attempt)
             if not gone:
                 progress.wake.append(now() + _RETRY_SECONDS)
-                return
-            if pod:
+            elif pod:
                 self._context.pods.remove(pod)
-            self._following.discard(attempt)
-        elif (patience := stuck_at(pod) or 0) > now() and not released:
+            return gone
+        if released:
+            return True
+        if patience and patience > now():
             progress.wake.append(patience)
-            return
-        elif (
-            not released
-            and (claim := engine.ledger.claims.get(key.name))
-            and any(map(is_lease, claim.resources))
-        ):
-            progress.stuck = attempt if attempt in claim.workspaces else progress.stuck
-            return
-        self._served.discard(attempt)
-        self._refused_since.pop(attempt, None)
-        await engine.call(engine.coordinator.vacate, key.name, attempt)
+            return False
+        claim = engine.ledger.claims.get(key.name)
+        if claim and attempt in claim.workspaces and any(map(is_lease, claim.resources)):
+            why = f"the pod {name} has not stopped, so its ports and tenants stay held"
+            progress.stuck = _stuck(key, attempt, "WillNotStop", why)
+            return False
+        return True
+
+    async def _drop(self, key: Key, engine: Engine, attempt: str, progress: Progress, released: bool) -> bool:
+        done = self._done[attempt]
+        try:
+            if not done.dropped:
+                await self._context.databases.reclaim(key, attempt, await _servers(engine, attempt))
+                done.dropped = True
+        except DatabaseError as error:
+            if released:
+                return True
+            done.undroppable_since = done.undroppable_since or now()
+            progress.wake.append(now() + _RETRY_SECONDS)
+            if now() - done.undroppable_since >= _DATABASE_PATIENCE_SECONDS:
+                why = f"the database of {attempt} could not be dropped, which is retried: {error}"
+                progress.stuck = _stuck(key, attempt, "DatabaseNotDropped", why)
+        return done.dropped
+
+    async def _record_given(self, key: Key, engine: Engine, attempt: str, pod: Body) -> None:
+        roles = [self._context.databases.name(key, attempt, name) for name in await _servers(engine, attempt)]
+        await engine.call(engine.attempts.record, attempt, {"given": given(pod, roles)})
+        self._done[attempt].recorded = True
 
     async def _keep_evidence(self, key: Key, engine: Engine, attempt: str, pod: Body) -> None:
         """The log is opened before the pod is deleted, and followed to its last line."""
-        await engine.call(engine.attempts.record, attempt, {"given": given(pod)})
         if pods.has_started(pod, RUNNER):
             # A node that is gone has no log to give, and must not keep its pod from being replaced.
             with contextlib.suppress(ApiError):
                 seconds = pod["spec"].get("terminationGracePeriodSeconds", 30) + 30
-                log = await self._api.open_log(key.namespace, attempt, RUNNER, seconds)
+                log = await self._api.open_log(key.namespace, pod["metadata"]["name"], RUNNER, seconds)
                 self._context.spawn(self._transcribe(engine, attempt, log))
-        self._following.add(attempt)
+        if not self._done[attempt].recorded:
+            await self._record_given(key, engine, attempt, pod)
+        self._done[attempt].following = True
 
     async def _transcribe(self, engine: Engine, attempt: str, log: aiohttp.ClientResponse) -> None:
         text = await read_log(log)

@@ -59,3 +59,19 @@ class WorkspaceOptions(Model):
         return tuple(
             re.sub(r"^(!?)(\./)+", r"\1/", pattern.strip()) for pattern in patterns if pattern.strip()
         )
+
+
+class StepContainer(Model):
+    folder: str
+    """What it shares with the sidecar, at the same path in both."""
+    seconds: float
+
+
+class Steps(Model):
+    """A profile's `cache` and `setup`, as far as the sidecar needs to know them."""
+
+    containers: dict[str, StepContainer] = Field(default_factory=dict)
+    cache: str = "/cache"
+    files: tuple[str, ...] = ()
+    recipe: str = ""
+    """A digest of all else that shapes the cache."""

@@ -11,9 +11,12 @@ from hedgerow.contract.resources import normalise
 from hedgerow.contract.workspace import Answer, Artifact, Expansion, Finish, Heartbeat, Holder
 from hedgerow.coordinator.expansion import expand
 from hedgerow.coordinator.tasks import Wait
+from hedgerow.gateway import caches
 from hedgerow.gateway.callers import CALLER, attempt_of, refuse, reply
 
 routes = web.RouteTableDef()
+routes.get(caches.ROUTE)(caches.fetch)
+routes.put(caches.ROUTE)(caches.publish)
 
 M = TypeVar("M", bound=Model)
 MAX_ARTIFACT_BYTES = 64 * 2**20
@@ -33,9 +36,15 @@ async def _body(request: web.Request, model: type[M]) -> M:
 
 @routes.get("/v1/assignment")
 async def assignment(request: web.Request) -> web.Response:
+    if later := request[CALLER].later:
+        if (caller := await later()) is None or caller.later:
+            return web.Response(status=204)
+        request[CALLER] = caller
     engine, attempt = attempt_of(request)
     found = await engine.call(engine.attempts.assignment, attempt)
-    return reply(found, 409) if isinstance(found, Answer) else reply(found.but(env=dict(request[CALLER].env)))
+    if isinstance(found, Answer):
+        return reply(found, 409)
+    return reply(found.but(env=await engine.read(request[CALLER].environment)))
 
 
 @routes.post("/v1/heartbeat")

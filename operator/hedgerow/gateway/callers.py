@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from aiohttp import web
 
@@ -21,8 +21,12 @@ class Caller:
     engine: Engine
     attempt: str | None
     """None for one that may only read, such as a check."""
-    env: Mapping[str, str] = field(default_factory=dict)
-    """Added to its assignment."""
+    environment: Callable[[], dict[str, str]] = dict
+    """What to add to its assignment. It is called on the ledger's thread."""
+    later: Callable[[], Awaitable["Caller | None"]] | None = None
+    """For a warm pod: waits a while for it to be bound, and says who it is then."""
+    outside: bool = False
+    """It is no pod of ours, so whoever runs the agent has the token too."""
 
 
 class Unverifiable(Exception):
@@ -64,4 +68,4 @@ async def holder(engines: Mapping[str, Engine], token: str) -> Caller | None:
     digest, ended_at = key
     if ended_at and now() - ended_at > _HOLDER_GRACE_SECONDS:
         return None
-    return Caller(engine, attempt) if hmac.compare_digest(digest, key_digest(token)) else None
+    return Caller(engine, attempt, outside=True) if hmac.compare_digest(digest, key_digest(token)) else None

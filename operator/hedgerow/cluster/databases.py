@@ -1,0 +1,108 @@
+"""The databases that attempts and check runs have on shared servers. Either is called a user here."""
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
+
+import psycopg
+
+from hedgerow.api.pods import DatabaseServer
+from hedgerow.cluster.client import Api, ApiError
+from hedgerow.cluster.postgres import Server
+from hedgerow.cluster.seal import Seal
+from hedgerow.cluster.store import Key
+
+Servers = Mapping[str, DatabaseServer]
+"""By the database's name in the task or check."""
+
+
+class DatabaseError(Exception):
+    """Its text is fit for a status."""
+
+
+class Databases:
+    def __init__(self, api: Api, seal: Seal) -> None:
+        self._api, self._seal = api, seal
+        self._known: dict[str, set[str]] = defaultdict(set)
+
+    def _prefix(self, key: Key, user: str = "") -> str:
+        """Sealed, so that two installations on one server never take each other's for their own."""
+        repository = f"hedgerow_{self._seal('repository', key.served)[:10]}_"
+        return f"{repository}{self._seal('user', user)[:12]}_" if user else repository
+
+    def name(self, key: Key, user: str, database: str) -> str:
+        return self._prefix(key, user) + database.replace("-", "_")
+
+    def addresses(self, key: Key, user: str, servers: Servers) -> dict[str, str]:
+        found = {}
+        for database, server in servers.items():
+            name = self.name(key, user, database)
+            login = f"{name}:{self._seal('password', name)}"
+            found[database] = f"postgresql://{login}@{server.address}/{name}?sslmode={server.ssl_mode}"
+        return found
+
+    async def provide(self, key: Key, user: str, servers: Servers, *, fresh: bool) -> None:
+        """Unless `fresh`, a database that is there is kept: a pod may be using it."""
+        for database, spec in servers.items():
+            name = self.name(key, user, database)
+            self._known[key.served].add(name)
+            async with self._server(key, spec) as server, server.locked(name) as admin:
+                if fresh or not await server.is_whole(admin, name):
+                    await server.drop(admin, name)
+                    await server.create(admin, name, self._seal("password", name))
+
+    async def reclaim(self, key: Key, user: str, servers: Servers) -> None:
+        for database, spec in servers.items():
+            name = self.name(key, user, database)
+            async with self._server(key, spec) as server, server.locked(name) as admin:
+                await server.drop(admin, name)
+            self._known[key.served].discard(name)
+
+    def _unused(self, key: Key, names: Iterable[str], users: Iterable[str]) -> list[str]:
+        used, length = {self._prefix(key, user) for user in users}, len(self._prefix(key, "any"))
+        return [name for name in names if name[:length] not in used]
+
+    def has_unused(self, key: Key, users: Callable[[], Iterable[str]]) -> bool:
+        """As far as we know without asking the servers."""
+        known = self._known.get(key.served)
+        return bool(known and self._unused(key, known, users()))
+
+    async def sweep(
+        self, key: Key, servers: Iterable[DatabaseServer], users: Callable[[], Iterable[str]]
+    ) -> None:
+        """Drops those of the repository's databases that belong to none of `users`."""
+        known = self._known[key.served]
+        known.difference_update(self._unused(key, known, users()))
+        for spec in servers:
+            async with self._server(key, spec) as server:
+                known.update(names := await server.roles(self._prefix(key)))
+                for name in self._unused(key, names, users()):
+                    async with server.locked(name) as admin:
+                        # A check run can be wanted again.
+                        if self._unused(key, [name], users()):
+                            await server.drop(admin, name)
+                            known.discard(name)
+
+    @asynccontextmanager
+    async def _server(self, key: Key, spec: DatabaseServer) -> AsyncIterator[Server]:
+        try:
+            secret = await self._api.secret(key.namespace, spec.secret_name) or {}
+        except ApiError as error:
+            raise DatabaseError(f"the Secret {spec.secret_name} cannot be read: {error}") from None
+        if not {"username", "password"} <= secret.keys():
+            raise DatabaseError(f"this namespace has no Secret {spec.secret_name} with username and password")
+        # A Secret made from a file has the file's line end.
+        user, password = (
+            secret[item].decode("utf-8-sig", "replace").rstrip("\r\n") for item in ("username", "password")
+        )
+        login = {"user": user, "password": password}
+        try:
+            with tempfile.NamedTemporaryFile(buffering=0) as authority:
+                if spec.ssl_mode == "require" and authority.write(secret.get("ca.crt", b"")):
+                    login |= {"sslmode": "verify-full", "sslrootcert": authority.name}
+                yield Server(spec, login)
+        except (psycopg.Error, PermissionError) as error:
+            said = re.sub(rf'(user|role) "{re.escape(user)}"', "the administrator", str(error))
+            raise DatabaseError(f"the database server {spec.address}: {' '.join(said.split())}") from None

@@ -1,0 +1,114 @@
+"""What must exist before a pod starts, and go once no pod needs it: NetworkPolicies and databases."""
+
+import asyncio
+import logging
+
+from hedgerow.api.pods import Check, Databases, servers_of
+from hedgerow.cluster import network, pods
+from hedgerow.cluster.check_job import run_id
+from hedgerow.cluster.client import NETWORK_POLICY, REPOSITORY, ApiError, Body
+from hedgerow.cluster.context import CHECK, ROLE, Context
+from hedgerow.cluster.databases import DatabaseError, Servers
+from hedgerow.cluster.store import Key
+from hedgerow.engine.engine import Engine, now
+
+logger = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 300
+_RETRY_SECONDS = 10
+
+
+async def enclose(context: Context, key: Key, policy: Body) -> None:
+    """Asked anew for each pod, since somebody may have deleted a policy."""
+    context.policies_used[key.namespace, policy["metadata"]["name"]] = now()
+    # The denial has no owner: it must outlast a Repository whose pods are still running.
+    if owner := context.repositories.get(key.namespace, key.repository):
+        policy["metadata"]["ownerReferences"] = [REPOSITORY.reference(owner)]
+    await asyncio.gather(
+        *(context.api.ensure(NETWORK_POLICY, key.namespace, each) for each in (network.DENY, policy))
+    )
+
+
+def database_variables(
+    context: Context, key: Key, user: str, wanted: Databases, servers: Servers
+) -> dict[str, str]:
+    """For the databases on shared servers."""
+    values = pods.database_variables(context.databases.addresses(key, user, servers))
+    if wanted and wanted[0].name not in servers:
+        values.pop("DATABASE_URL", None)
+    return values
+
+
+async def surround_check(context: Context, key: Key, engine: Engine, id: str, check: Check, job: Body) -> str:
+    """Adds to the Job what it needs to reach its databases and its proxy. Says why, if it cannot start."""
+    servers, pod = servers_of(check.databases, engine.spec.databases), job["spec"]["template"]
+    policy = network.allowance(key, network.egress(check.network, servers.values(), context.settings), (), ())
+    try:
+        await enclose(context, key, policy)
+        await context.databases.provide(key, id, servers, fresh=True)
+    except DatabaseError as error:
+        return str(error)
+    except ApiError as error:
+        if not error.refused:
+            raise
+        return f"Kubernetes refused its NetworkPolicy: {error}"
+    network.place(pod["metadata"], policy)
+    network.trust(pod["spec"], [CHECK], check.network)
+    pods.add_variables(
+        next(container for container in pod["spec"]["containers"] if container["name"] == CHECK),
+        database_variables(context, key, id, check.databases, servers)
+        | network.proxy_variables(check.network, f"check-{id}"),
+    )
+    return ""
+
+
+class Sweeper:
+    """Drops a check's databases once its run is over, and now and then whatever else was left behind."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._due: dict[Key, float] = {}
+        self._resting: dict[Key, float] = {}
+
+    async def reconcile(self, key: Key) -> float | None:
+        context = self._context
+        if (engine := context.engines.get(key.served)) is None:
+            self._due.pop(key, None)
+            self._resting.pop(key, None)
+            return None
+        if (rest := self._resting.get(key, 0) - now()) > 0:
+            return rest
+
+        def users() -> list[str]:
+            attempts = [
+                attempt for claim in list(engine.ledger.claims.values()) for attempt in claim.workspaces
+            ]
+            return [*attempts, *(run_id(key.served, run) for run in engine.queue.runs)]
+
+        due = now() >= self._due.get(key, 0)
+        if due or context.databases.has_unused(key, users):
+            servers = (profile.server for profile in engine.spec.databases.values() if profile.server)
+            try:
+                await context.databases.sweep(key, servers, users)
+            except DatabaseError as error:
+                logger.warning(
+                    "cannot look for unused databases: %s", error, extra={"repository": key.served}
+                )
+                self._due[key] = self._resting[key] = now() + _RETRY_SECONDS
+        if due:
+            await self._sweep_policies(key)
+            if self._due.get(key, 0) <= now():
+                self._due[key] = now() + _SWEEP_SECONDS
+        return max(0.05, self._due[key] - now())
+
+    async def _sweep_policies(self, key: Key) -> None:
+        context = self._context
+        async for policy in context.api.each(NETWORK_POLICY, key.namespace, ROLE):
+            name = policy["metadata"]["name"]
+            if context.pods.key_of(policy) != key:
+                continue
+            users = (*context.pods.all(), *context.jobs.all())
+            used = any(user["metadata"]["labels"].get(network.RULES) == name for user in users)
+            if not used and now() - context.policies_used.get((key.namespace, name), 0) > _SWEEP_SECONDS:
+                context.policies_used.pop((key.namespace, name), None)
+                await context.api.delete(NETWORK_POLICY, key.namespace, name)
