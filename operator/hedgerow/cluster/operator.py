@@ -11,6 +11,7 @@ from hedgerow.cluster import candidates, health, watching
 from hedgerow.cluster.checks import Checks
 from hedgerow.cluster.client import Api
 from hedgerow.cluster.context import Context
+from hedgerow.cluster.people import People
 from hedgerow.cluster.pool import Pools
 from hedgerow.cluster.repositories import Repositories
 from hedgerow.cluster.settings import Settings
@@ -33,6 +34,7 @@ class Reconcilers:
         self.served = Repositories(
             context, planner, self._tasks.all_of, functools.partial(_Changes, self), self._revisit
         )
+        self.people = People(context, self.served)
         self.tasks = Work(self._tasks.reconcile, workers=16)
         self.candidates = Work(functools.partial(candidates.reconcile, context), workers=8)
         self.checks = Work(Checks(context).reconcile, workers=8)
@@ -52,6 +54,7 @@ class Reconcilers:
             work.add(key)
 
     async def _repository(self, key: Key) -> float | None:
+        self.people.accounts.add(key)
         again = await self.served.reconcile(key)
         self.pools.add(key)
         return again
@@ -132,11 +135,15 @@ async def serve(settings: Settings, planner: Planner) -> None:
         stack.push_async_callback(reconcilers.served.stop_all)
         # Everything is listed before anything is decided: a claim whose task is missing gets cancelled.
         await watching.list_all(context)
-        gateway = server.application(reconcilers.tokens.authenticate)
+        gateway = server.application(reconcilers.tokens.authenticate, reconcilers.people)
         await _listen(stack, gateway, settings.listen_address, settings.gateway_listen_port, secure)
         listed.set()
         stop = asyncio.Event()
-        for work in (*(queue.run() for queue in reconcilers.queues), watching.keep_resyncing(context)):
+        for work in (
+            *(queue.run() for queue in reconcilers.queues),
+            watching.keep_resyncing(context),
+            reconcilers.people.accounts.run(),
+        ):
             task = context.spawn(work)
             task.add_done_callback(lambda _: stop.set())
             stack.callback(task.cancel)
