@@ -37,6 +37,8 @@ FLAKY_CHECKS = Counter(
 )
 LANDINGS = Counter("hedgerow_landings", "Changes read back from the upstream.", ["repository"])
 DELIVERY_ERRORS = Counter("hedgerow_delivery_errors", "Failed pushes and fetches.", ["repository", "reason"])
+FORGE_CALLS = Counter("hedgerow_forge_calls", "Requests to the forge's API.", ["repository"])
+WEBHOOKS = Counter("hedgerow_webhooks", "Webhooks, by whether they were signed.", ["repository", "result"])
 PROBLEM = Gauge(
     "hedgerow_repository_problem", "1 while something keeps changes from landing.", ["repository", "reason"]
 )

@@ -12,6 +12,7 @@ from hedgerow.api.ownership import OwnershipSpec, OwnershipStatus
 from hedgerow.api.repository import RepositorySpec, RepositoryStatus
 from hedgerow.coordinator.tasks import Task
 from hedgerow.engine.core import Core
+from hedgerow.forge.link import Link
 from hedgerow.git.transport import Remote
 from hedgerow.queue.planner import plan
 from tests.support.repos import Repo
@@ -155,7 +156,7 @@ class World:
         self.step()
 
     def travel(self):
-        return self.core.courier.travel(self.remote, self.ledger.target, self.ledger.queue)
+        return self.core.courier.travel(Link(self.remote), (self.ledger.target, self.ledger.queue))
 
     def deliver(self):
         self.core.courier.settle(self.travel(), self.now)

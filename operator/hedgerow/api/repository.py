@@ -5,28 +5,42 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from hedgerow.api.forge import DeliveryMode, ForgeSettings
 from hedgerow.api.pods import Check, Container, DatabaseProfile, RunnerProfile
 from hedgerow.api.status import Status
 from hedgerow.contract.fields import Duration, Name
 from hedgerow.contract.model import Model
 from hedgerow.contract.policy import Policy
 
+GitUrl = Annotated[
+    str,
+    Field(
+        max_length=2048,
+        pattern=r"^(https://[^@/\s]+|ssh://([\w.-]+@)?\w[^@/\s]*)/\S+$|^\w[\w.-]*@\w[\w.-]*:\S+$",
+    ),
+]
+
+
+class Identity(Model):
+    """Who commits. A forge verifies a signature only if the address belongs to the key's account."""
+
+    name: Annotated[str, Field(max_length=200, pattern=r"^[^<>\x00-\x20][^<>\x00-\x1f]*$")] = "Hedgerow"
+    """The committer's name."""
+    email: Annotated[str, Field(max_length=254, pattern=r"^[^<>\x00-\x20]+$")] = "hedgerow@hedgerow.invalid"
+    """The committer's address."""
+
 
 class Upstream(Model):
     """The git server that holds the target branch."""
 
-    url: Annotated[
-        str,
-        Field(
-            max_length=2048,
-            pattern=r"^(https://[^@/\s]+|ssh://([\w.-]+@)?\w[^@/\s]*)/\S+$|^\w[\w.-]*@\w[\w.-]*:\S+$",
-        ),
-    ]
+    url: GitUrl
     """An HTTPS or SSH address, without a password."""
     secret_name: Annotated[str, Field(min_length=1, max_length=253)] | None = None
-    """A Secret with `username`, `password` and optionally `ca.crt`; or `ssh-privatekey` and `known_hosts`."""
+    """A Secret with a `token`, or `ssh-privatekey` and `known_hosts`. `docs/forges.md` lists every key."""
     poll_interval: Duration = timedelta(seconds=20)
     """How often to look for commits that others pushed."""
+    committer: Identity = Identity()
+    """The committer of what lands. The author stays the agent."""
 
 
 class QueueSettings(Model):
@@ -51,6 +65,10 @@ class RepositorySpec(Model):
         str, Field(max_length=200, pattern=r"^[^\x00-\x20\x7f~^:?*\[\\-][^\x00-\x20\x7f~^:?*\[\\]*$")
     ] = "main"
     """The target branch. Immutable."""
+    delivery: DeliveryMode = "Push"
+    """`PullRequest` is for a protected branch, and needs `forge`. A change fences unfinished contracts."""
+    forge: ForgeSettings | None = None
+    """The service around the upstream. Pull requests and the forge's own checks need it."""
     policy: Policy = Policy()
     """What the gate enforces. A change fences every unfinished contract."""
     checks: Annotated[tuple[Check, ...], Field(max_length=100)] = ()
@@ -72,8 +90,14 @@ class RepositorySpec(Model):
     acknowledge: Annotated[str, Field(max_length=64)] = ""
     """Lets landing go on after a halt. Set it to the token in the `Ready` condition."""
 
+    @property
+    def forge_checks(self) -> tuple[str, ...]:
+        return tuple(sorted({name.strip() for name in self.forge.checks})) if self.forge else ()
+
     @model_validator(mode="after")
     def _references(self) -> Self:
+        if self.delivery == "PullRequest" and self.forge is None:
+            raise ValueError("delivery: PullRequest needs `forge`, such as {kind: GitHub}")
         names = [check.name for check in self.checks]
         for position, check in enumerate(self.checks):
             if names.count(check.name) > 1:

@@ -46,7 +46,7 @@ def run_id(served: str, run: Run) -> str:
 
 
 def check_job(key: Key, run: Run, repository: RepositorySpec, settings: Settings, certificate: str) -> Body:
-    check, commit = run.definition.check, {"HEDGEROW_COMMIT": run.commit}
+    check, commit = run.check, {"HEDGEROW_COMMIT": run.commit}
     starting, addresses = pods.databases(check.databases, repository.databases)
     env = {"CI": "true", "GIT_CONFIG_PARAMETERS": "'safe.directory=/workspace'", **commit}
     containers = [

@@ -8,6 +8,7 @@ from hedgerow.cluster.check_job import Disrupted, Ended, Pending, check_job, out
 from hedgerow.cluster.client import JOB, REPOSITORY, ApiError, Body, read_log
 from hedgerow.cluster.context import CHECK, RUN, Context
 from hedgerow.cluster.store import Key
+from hedgerow.cluster.surroundings import surround_check
 from hedgerow.coordinator.tasks import Wait
 from hedgerow.engine.engine import Engine, now
 from hedgerow.queue.landing import Run
@@ -42,13 +43,15 @@ class Checks:
             for pod in self._context.pods.of(key).values()
             for reference in pod["metadata"].get("ownerReferences", ())
         }
+        # First, so that no more Jobs run at once than there are slots.
+        await asyncio.gather(*map(self._delete, obsolete))
         tending = (
             self._tend(key, engine, jobs[id], pods.get(jobs[id]["metadata"]["uid"]), id, run)
             if id in jobs
             else self._start(key, engine, owner, id, run)
             for id, run in wanted.items()
         )
-        results = await asyncio.gather(*tending, *map(self._delete, obsolete), return_exceptions=True)
+        results = await asyncio.gather(*tending, return_exceptions=True)
         pending = [result for result in results if isinstance(result, Pending)]
         if obstacle := next((p.obstacle for p in pending if p.obstacle), ""):
             engine.problems["checks"] = Wait(
@@ -65,12 +68,11 @@ class Checks:
         count, after, why = self._setbacks[key.served].get(id, (0, 0, ""))
         if after > now():
             return Pending(after, why if count > 1 else "")
-        if (
-            missing := {database.profile for database in run.definition.check.databases}
-            - engine.spec.databases.keys()
-        ):
+        if missing := {database.profile for database in run.check.databases} - engine.spec.databases.keys():
             return Pending(now() + 10, f"{run.definition.label}: spec.databases has no {missing.pop()!r}")
         job = check_job(key, run, engine.spec, self._context.settings, self._context.certificate)
+        if why := await surround_check(self._context, key, engine, id, run.check, job):
+            return self._set_back(key, id, f"{run.definition.label}: {why}")
         job["metadata"] = job["metadata"] | {"ownerReferences": [REPOSITORY.reference(owner)]}
         try:
             self._context.jobs.put(await self._api.create(JOB, key.namespace, job))
@@ -90,7 +92,7 @@ class Checks:
     async def _tend(
         self, key: Key, engine: Engine, job: Body, pod: Body | None, id: str, run: Run
     ) -> Pending | None:
-        match outcome(job, pod, run.definition.check.timeout.total_seconds(), now()):
+        match outcome(job, pod, run.check.timeout.total_seconds(), now()):
             case Pending() as pending:
                 return pending
             case Disrupted(why):

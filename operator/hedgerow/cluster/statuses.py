@@ -8,7 +8,7 @@ from hedgerow.api.ownership import OwnershipStatus
 from hedgerow.cluster import pods
 from hedgerow.cluster.mirror import condition
 from hedgerow.cluster.workspace_pod import RUNNER
-from hedgerow.cluster.workspaces import RELEASE, Progress
+from hedgerow.cluster.workspaces import Progress
 from hedgerow.coordinator.tasks import Task, Wait
 from hedgerow.ledger.records import Candidate, Claim, State
 
@@ -67,12 +67,7 @@ def _where(
     task: Task, claim: Claim, candidate: Candidate | None, progress: Progress
 ) -> tuple[Phase, str, str]:
     if progress.stuck:
-        return (
-            Phase.QUARANTINED,
-            "WillNotStop",
-            f"the pod {progress.stuck} has not stopped, so its ports and tenants stay held; once it can do no"
-            f" harm: kubectl annotate --overwrite wso {task.name} {RELEASE}={progress.stuck}",
-        )
+        return Phase.QUARANTINED, progress.stuck.reason, progress.stuck.message
     match claim.state:
         case State.LANDED:
             return Phase.LANDED, claim.reason or "Landed", claim.message or f"landed as {claim.commit[:12]}"

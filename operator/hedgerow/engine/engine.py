@@ -1,6 +1,6 @@
 """One repository at work.
 
-Three loops share the event loop: deciding, talking to the upstream, and housekeeping. Whatever reads
+Loops share the event loop: deciding, housekeeping, and one for each messenger to the upstream. Whatever reads
 git objects or writes the ledger runs on the repository's one thread, in the order it was asked for,
 so a slow gate delays this repository alone. Heartbeats and the network never wait for that thread.
 """
@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,11 +21,14 @@ from hedgerow.contract.workspace import Heartbeat, Standing
 from hedgerow.coordinator.retention import expire
 from hedgerow.coordinator.tasks import Task, Wait
 from hedgerow.engine.core import Core
+from hedgerow.forge.link import Link
+from hedgerow.forge.webhook import Hint
 from hedgerow.git.command import git
-from hedgerow.git.transport import Remote, UpstreamError
+from hedgerow.git.transport import UpstreamError, tidied
 from hedgerow.ledger.ledger import Record
-from hedgerow.ledger.records import Candidate, Claim
+from hedgerow.ledger.records import Candidate, Claim, Pull
 from hedgerow.queue.landing import Planner
+from hedgerow.queue.route import Messenger, pause
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +75,11 @@ class Engine(Core):
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
         self._decide_now = asyncio.Event()
-        self._sync_now = asyncio.Event()
+        self._errands: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        # Forges ask for one call at a time, and two fetches would share FETCH_HEAD.
+        self._on_the_way = asyncio.Lock()
+        self.secret: Mapping[str, bytes] = {}
+        """The upstream's Secret, as it was last read."""
 
     async def call(self, function: Callable[[*Ts, float], T], *args: *Ts) -> T:
         """Runs `function(*args, now)` on the ledger's thread, and then looks for what follows from it."""
@@ -96,7 +104,15 @@ class Engine(Core):
         self.queue.closed = closed
         self._thread.submit(self.coordinator.configure, spec)
         self._decide_now.set()
-        self._sync_now.set()
+
+    def hear(self, hint: Hint) -> None:
+        for messenger in self.messengers.values():
+            messenger().hear(hint)
+        self._wake_messengers()
+
+    def _wake_messengers(self) -> None:
+        for event in self._errands.values():
+            event.set()
 
     def heartbeat(self, attempt: str, beat: Heartbeat) -> Standing:
         self.coordinator.leases.renew(attempt, now())
@@ -116,9 +132,13 @@ class Engine(Core):
     async def open(self, tasks: Callable[[], Awaitable[Sequence[Task]]], seen: RepositoryStatus) -> None:
         """Raises `LedgerError` or `UpstreamError`. Nothing is granted until the upstream has been read."""
         known = await self.read(self.open_ledger)
-        tip = await asyncio.to_thread((await self._remote()).fetch, known)
+        self.secret = tidied(await self._secret())
+        tip = await self._travel(lambda link: link.remote.fetch(known))
         wanted = await tasks()
         await self.read(lambda: self.recover(wanted, tip, seen, now()))
+        await self.read(lambda: self.use_secret(self.secret))
+        if self.spec.forge:
+            await self.call(self.catch_up, await self._travel(self.close_strays), RepositoryStatus())
         self.ledger.listeners.append(self._announce)
         self.coordinator.on_wait = self._announce_task
 
@@ -132,7 +152,9 @@ class Engine(Core):
     def _announce(self, record: Record) -> None:
         if isinstance(record, Candidate):
             self._loop.call_soon_threadsafe(self._listener.candidate_changed, record.name)
-        if isinstance(record, Claim | Candidate):
+        if isinstance(record, Pull) and (claim := self.ledger.claims.get(record.task)):
+            self._loop.call_soon_threadsafe(self._listener.candidate_changed, claim.candidate)
+        if isinstance(record, Claim | Candidate | Pull):
             self._announce_task(record.task)
 
     def problem(self) -> Wait | None:
@@ -140,21 +162,25 @@ class Engine(Core):
         if halt := self.ledger.halt:
             step = f"Landing is stopped. Look, then set spec.acknowledge to {halt.token}."
             return Wait(halt.reason, f"{halt.message} {step}")
-        if self.queue.red and not self.problems:
+        errors = (messenger().error for messenger in self.messengers.values())
+        standing = [*self.problems.values(), *(Wait(e.reason, str(e)) for e in errors if e)]
+        if self.queue.red and not standing:
             failing = ", ".join(sorted(self.queue.red))
             return Wait(
                 "TargetRed", f"the target itself fails {failing}; nobody is blamed, and a fix can land"
             )
-        return next(iter(self.problems.values()), None)
+        return next(iter(standing), None)
 
     async def decide_once(self) -> None:
         if not await self._guarded("deciding", self.read(lambda: self._decide(now()))):
             await asyncio.sleep(1)
+        self._wake_messengers()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as loops:
             loops.create_task(self._keep_deciding())
-            loops.create_task(self._keep_in_sync())
+            for name in self.messengers:
+                loops.create_task(self._keep_sending(name))
             loops.create_task(self._keep_house())
 
     async def _guarded(self, loop: str, work: Awaitable[object]) -> bool:
@@ -184,38 +210,40 @@ class Engine(Core):
             await _wait(self._decide_now, 1)
 
     def _decide(self, at: float) -> None:
-        before = self.ledger.queue
-        try:
-            if self.decide(at):
-                self._loop.call_soon_threadsafe(self._decide_now.set)
-        finally:
-            if self.ledger.queue != before:
-                self._loop.call_soon_threadsafe(self._sync_now.set)
+        if self.decide(at):
+            self._loop.call_soon_threadsafe(self._decide_now.set)
 
-    async def _keep_in_sync(self) -> None:
+    async def _keep_sending(self, name: str) -> None:
+        """Each round of deciding wakes it, so at least one a second does."""
+        failures, wake = 0, self._errands[name]
         while True:
-            self._sync_now.clear()
-            await self._guarded("upstream", self._sync())
-            await _wait(self._sync_now, self.courier.pause(self.spec.upstream.poll_interval.total_seconds()))
+            wake.clear()
+            failures = 0 if await self._guarded(name, self._send(self.messengers[name]())) else failures + 1
+            until, spec = now() + pause(failures), self.spec
+            await wake.wait()
+            while failures and now() < until and self.spec is spec:
+                wake.clear()
+                await wake.wait()
 
-    async def _sync(self) -> None:
-        try:
-            remote = await self._remote()
-            target, queue = await self.read(lambda: (self.ledger.target, self.ledger.queue))
-            trip = await asyncio.to_thread(self.courier.travel, remote, target, queue)
-            await self.call(self.courier.settle, trip)
-        except UpstreamError:
-            self.courier.failures += 1
-            raise
-        if trip.error and trip.error is self.courier.error:
-            metrics.DELIVERY_ERRORS.labels(self.name, trip.error.reason).inc()
-        if error := self.courier.error:
-            self.problems["delivery"] = Wait(error.reason, str(error))
-        else:
-            self.problems.pop("delivery", None)
+    async def _send(self, messenger: Messenger) -> None:
+        if (errand := await self.read(lambda: messenger.errand(now()))) is None:
+            return
+        if (secret := tidied(await self._secret())) != self.secret:
+            self.secret = secret
+            self.preflight.look_again()
+        await self.read(lambda: self.use_secret(secret))
+        before = messenger.error
+        await self.call(messenger.settle, await self._travel(lambda link: messenger.travel(link, errand)))
+        if (error := messenger.error) and error is not before:
+            metrics.DELIVERY_ERRORS.labels(self.name, error.reason).inc()
 
-    async def _remote(self) -> Remote:
-        return Remote(self.directory, self.spec.upstream.url, self.spec.branch, await self._secret())
+    async def _travel(self, trip: Callable[[Link], T]) -> T:
+        def connected() -> T:
+            with self.connection.link(self.spec, self.secret) as link:
+                return trip(link)
+
+        async with self._on_the_way:
+            return await asyncio.to_thread(connected)
 
     async def _keep_house(self) -> None:
         await self._guarded("indexing", self.read(lambda: self.gate.warm(self.ledger.target)))

@@ -1,6 +1,7 @@
 """Fetches from and pushes to the upstream."""
 
 import base64
+import codecs
 import os
 import re
 import shlex
@@ -17,6 +18,16 @@ _QUICK_SECONDS, _FETCH_SECONDS = 120, 3600
 _DENIED = re.compile(
     r"returned error: 40[13]|could not read Username|Authentication failed|Permission denied"
 )
+SIGN = "put an SSH key in the Secret as signing-key, and its account's address in spec.upstream.committer"
+USE_PULL_REQUESTS = "set spec.delivery to PullRequest, or spec.branch to an integration branch"
+_REFUSALS = (
+    ("SignatureRequired", r"unverified commit|verified signature|\b(un)?signed\b", SIGN),
+    ("BranchProtected", r"protected|through a pull request", USE_PULL_REQUESTS),
+    ("BranchMoved", r"\(stale info\)", "someone else pushed first"),
+)
+
+Move = tuple[str, str | None]
+"""A branch's new commit, and the one that it must be at. Empty is no branch; None is anywhere."""
 
 
 class UpstreamError(Exception):
@@ -31,10 +42,47 @@ class PushRefused(UpstreamError):
     """The upstream said no, so this push changed nothing."""
 
 
+def locate(url: str) -> tuple[str, str, str]:
+    """The host, the port with its colon, and the repository's path."""
+    host, port, path = re.split(r"(:\d+)?/|:", re.sub(r"^\w+://", "", url).split("@", 1)[-1], maxsplit=1)
+    return host, port or "", re.sub(r"\.git$", "", path.strip("/"), flags=re.IGNORECASE)
+
+
 def identity(url: str, branch: str) -> str:
     """The same for every spelling of one branch's address, over HTTPS or SSH."""
-    host, path = re.split(r":\d+/|[:/]", re.sub(r"^\w+://", "", url).split("@", 1)[-1], maxsplit=1)
-    return f"{host}/{path.strip('/')}".lower().removesuffix(".git") + f"#{branch}"
+    host, _, path = locate(url)
+    return f"{host}/{path}".lower() + f"#{branch}"
+
+
+def tidied(secret: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Without what editors add. ssh refuses a key with CRLF, and a server a token with a newline."""
+    return {
+        key: b"\n".join(value.removeprefix(codecs.BOM_UTF8).strip().splitlines())
+        for key, value in secret.items()
+        if value.strip()
+    }
+
+
+def saved(path: Path, content: bytes) -> str:
+    path.touch(0o600)
+    path.write_bytes(content + b"\n")
+    return str(path)
+
+
+def redacted(text: str, secret: Mapping[str, bytes]) -> str:
+    """One short line, fit for a log or a status."""
+    for key in ("token", "password", "proxy"):
+        if value := secret.get(key):
+            text = text.replace(value.decode(errors="replace"), f"<{key}>")
+    return " ".join(text.split())[:700]
+
+
+def refusal(said: str) -> PushRefused:
+    """The upstream's words, with the remedy where they show one."""
+    for reason, signs, remedy in _REFUSALS:
+        if re.search(signs, said, re.IGNORECASE):
+            return PushRefused(reason, f"{said}; {remedy}")
+    return PushRefused("PushRefused", said)
 
 
 @dataclass(frozen=True)
@@ -46,39 +94,68 @@ class Remote:
     branch: str
     secret: Mapping[str, bytes] = field(repr=False)
 
+    def branches(self, pattern: str) -> dict[str, str]:
+        listing = self._check(self._git("ls-remote", "--heads", self.url, f"refs/heads/{pattern}"))
+        return {line[41:].removeprefix("refs/heads/"): line[:40] for line in listing.splitlines()}
+
     def fetch(self, known: Collection[str] = ()) -> str:
         """The branch's tip, with its objects in the repository. No ref is written."""
-        ref = f"refs/heads/{self.branch}"
-        listing = self._check(self._git("ls-remote", "--heads", self.url, ref))
-        tip = next((line[:40] for line in listing.splitlines() if line[41:] == ref), None)
-        if tip is None:
-            raise UpstreamError("BranchMissing", f"the upstream has no branch {self.branch!r}")
-        if tip in known:
-            return tip
+        if (tip := self.branches(self.branch).get(self.branch)) is None:
+            raise self._missing()
+        return tip if tip in known else self.download(known)
+
+    def download(self, known: Collection[str]) -> str:
+        """As `fetch`, for a branch that is known to have moved."""
         haves = [f"--negotiation-tip={commit}" for commit in known]
         # One pack appears whole or not at all; loose objects could leave a commit without its tree.
-        self._check(self._git("fetch", "--keep", "--no-tags", *haves, self.url, ref, timeout=_FETCH_SECONDS))
+        done = self._git(
+            "fetch",
+            "--keep",
+            "--no-tags",
+            *haves,
+            self.url,
+            f"refs/heads/{self.branch}",
+            timeout=_FETCH_SECONDS,
+        )
+        if "couldn't find remote ref" in done.stderr:
+            raise self._missing()
+        self._check(done)
         return (self.git_dir / "FETCH_HEAD").read_text(errors="replace")[:40]
+
+    def _missing(self) -> UpstreamError:
+        return UpstreamError("BranchMissing", f"the upstream has no branch {self.branch!r}")
 
     def push(self, commit: str, expected: str) -> None:
         """Moves the branch from `expected` to `commit`, which descends from it."""
-        ref = f"refs/heads/{self.branch}"
         # The lease only narrows the push: without it, a branch that someone rewound would be overwritten.
-        done = self._git(
-            "push", "--porcelain", f"--force-with-lease={ref}:{expected}", self.url, f"{commit}:{ref}"
-        )
-        if refusal := re.search(r"^!\t.*\t(\[(remote )?rejected\].*)$", done.stdout, re.MULTILINE):
-            said = " ".join(re.findall(r"^remote: *(.*\S)", done.stderr, re.MULTILINE))
-            raise PushRefused("PushRefused", f"{refusal[1]} {said}".strip()[:1000])
-        if done.returncode and _DENIED.search(done.stderr):
-            raise PushRefused("CredentialsRefused", _one_line(done.stderr))
-        self._check(done)
+        if refused := self.update({self.branch: (commit, expected)}):
+            raise refused[self.branch]
 
-    @staticmethod
-    def _check(done: subprocess.CompletedProcess[str]) -> str:
+    def update(self, moves: Mapping[str, Move], *options: str) -> dict[str, PushRefused]:
+        """Moves several branches in one push. Gives those that were refused."""
+        leases = [
+            f"--force-with-lease=refs/heads/{b}:{old}" for b, (_, old) in moves.items() if old is not None
+        ]
+        specs = [f"{'+' * (old is None)}{new}:refs/heads/{b}" for b, (new, old) in moves.items()]
+        done = self._git("push", "--porcelain", *options, *leases, self.url, *specs)
+        said = " ".join(re.findall(r"^remote: *(.*\S)", done.stderr, re.MULTILINE))
+        lines = re.findall(r"^(.)\t.*:refs/heads/(\S+)\t(.*)$", done.stdout, re.MULTILINE)
+        refused = {
+            branch: refusal(redacted(f"{why} {said}", self.secret))
+            for _, branch, why in lines
+            if re.match(r"\[(remote )?rejected\]", why)
+        }
+        if refused and len(refused) + sum(flag != "!" for flag, _, _ in lines) == len(moves):
+            return refused
+        if done.returncode and _DENIED.search(done.stderr):
+            raise PushRefused("CredentialsRefused", redacted(done.stderr, self.secret))
+        self._check(done)
+        return {}
+
+    def _check(self, done: subprocess.CompletedProcess[str]) -> str:
         if done.returncode:
             reason = "CredentialsRefused" if _DENIED.search(done.stderr) else "UpstreamUnreachable"
-            raise UpstreamError(reason, _one_line(done.stderr))
+            raise UpstreamError(reason, redacted(done.stderr, self.secret))
         return done.stdout
 
     def _git(self, *args: str, timeout: int = _QUICK_SECONDS) -> subprocess.CompletedProcess[str]:
@@ -99,16 +176,12 @@ class Remote:
     def _credentials(self) -> Iterator[dict[str, str]]:
         with tempfile.TemporaryDirectory() as folder:
 
-            def saved(key: str) -> str:
-                # ssh refuses a key with CRLF, or without its last newline, as pasted ones often are.
-                path = Path(folder, key)
-                path.touch(0o600)
-                path.write_bytes(b"\n".join([*self.secret.get(key, b"").strip().splitlines(), b""]))
-                return str(path)
+            def file(key: str) -> str:
+                return saved(Path(folder, key), self.secret.get(key, b""))
 
-            ssh = ["ssh", "-F", os.devnull, "-i", saved("ssh-privatekey")]
+            ssh = ["ssh", "-F", os.devnull, "-i", file("ssh-privatekey")]
             for option in (
-                f"UserKnownHostsFile={saved('known_hosts')}",
+                f"UserKnownHostsFile={file('known_hosts')}",
                 "StrictHostKeyChecking=yes",
                 "IdentitiesOnly=yes",
                 "BatchMode=yes",
@@ -119,16 +192,14 @@ class Remote:
             env = environment() | {"GIT_SSH_COMMAND": shlex.join(ssh), "GIT_TERMINAL_PROMPT": "0"}
             # A redirect would carry the header below to another host.
             config = {"http.followRedirects": "false", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
-            if "password" in self.secret:
-                pair = self.secret.get("username", b"git").strip() + b":" + self.secret["password"].strip()
+            if "proxy" in self.secret:
+                config["http.proxy"] = self.secret["proxy"].decode(errors="replace")
+            if password := self.secret.get("password", self.secret.get("token")):
+                pair = self.secret.get("username", b"git") + b":" + password
                 config["http.extraHeader"] = f"Authorization: Basic {base64.b64encode(pair).decode()}"
             if "ca.crt" in self.secret:
-                env["GIT_SSL_CAINFO"] = saved("ca.crt")
+                env["GIT_SSL_CAINFO"] = file("ca.crt")
             first = int(env.get("GIT_CONFIG_COUNT", 0))
             for number, (key, value) in enumerate(config.items(), first):
                 env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
             yield env | {"GIT_CONFIG_COUNT": str(first + len(config))}
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())[:1000]

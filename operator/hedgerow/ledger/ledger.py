@@ -22,7 +22,18 @@ from hedgerow.contract.resources import is_lease
 from hedgerow.contract.scope import Scope
 from hedgerow.git.objects import EMPTY_TREE, Objects
 from hedgerow.ledger.artifacts import Artifacts
-from hedgerow.ledger.records import Candidate, Claim, Entry, Halt, Manifest, Receipt, Result, State, Terms
+from hedgerow.ledger.records import (
+    Candidate,
+    Claim,
+    Entry,
+    Halt,
+    Manifest,
+    Pull,
+    Receipt,
+    Result,
+    State,
+    Terms,
+)
 from hedgerow.ledger.refs import ABSENT, LedgerError, Refs
 
 ROOT = "refs/hedgerow/"
@@ -30,7 +41,7 @@ JOURNAL, POLICY, QUEUE, HALT = (ROOT + name for name in ("journal", "policy", "q
 # The journal is cut after this many entries, so that it cannot fill the disk. Claims keep their own history.
 _JOURNAL_LENGTH = 10000
 
-Record = Terms | Halt | Claim | Candidate | Manifest | Receipt | Result
+Record = Terms | Halt | Claim | Candidate | Manifest | Pull | Receipt | Result
 M = TypeVar("M", bound=Model)
 
 
@@ -55,6 +66,8 @@ def ref_of(record: Record) -> str:
             return f"{ROOT}candidates/{_encode(record.name)}"
         case Manifest():
             return attempt_ref(record.attempt, "manifest")
+        case Pull():
+            return f"{ROOT}pulls/{_encode(record.task)}"
         case Receipt():
             return _receipt_ref(record.contract_digest)
         case Result():
@@ -125,6 +138,11 @@ class Ledger:
         return self.queue != self.target
 
     @property
+    def delivering(self) -> bool:
+        """Whether anything that passed the fence could still reach the target."""
+        return self.in_flight or bool(self.pulls)
+
+    @property
     def tampered(self) -> bool:
         """Whether the branch or the queue is somewhere that no transition put it."""
         entry = self._read(self._refs[JOURNAL], Entry)
@@ -166,24 +184,47 @@ class Ledger:
             raise LedgerError("landing is halted, or another batch is in flight")
         transition, parent, policy = Transition("fence"), self.queue, self.terms.digest
         for receipt in receipts:
-            candidate, claim = self.candidates[receipt.candidate], self.claims[receipt.task]
-            if claim.state != State.SUBMITTED or candidate.phase != CandidatePhase.QUEUED:
-                raise StaleCandidate(f"{candidate.name} is not waiting to land")
-            if (claim.generation, claim.contract.digest) != (candidate.generation, candidate.contract_digest):
-                raise StaleCandidate(f"{candidate.name} was made under a superseded contract")
-            if claim.contract.policy_digest != policy:
-                raise StaleCandidate(f"{candidate.name} was made under a superseded policy")
-            if [str(id) for id in self.objects.commit(receipt.commit).parent_ids] != [parent]:
-                raise StaleCandidate(f"{candidate.name} was not tested on the head of the queue")
+            transition.write += self._accepted(receipt, parent, policy, now)
             parent = receipt.commit
-            transition.write += [
-                claim.but(state=State.ACCEPTED, at=now),
-                candidate.but(phase=CandidatePhase.ACCEPTED, at=now, receipt=receipt),
-            ]
         transition.queue = parent
         self.commit(transition, now)
 
+    def fence_pull(self, receipt: Receipt, pull: Pull, now: float) -> None:
+        """Accepts one candidate for a pull request, or again on a newer target. The queue stays."""
+        if self.in_flight or self.halt:
+            raise LedgerError("landing is halted, or a batch is in flight")
+        accepted = self._accepted(receipt, self.target, self.terms.digest, now)
+        self.commit(Transition("fence", [*accepted, pull]), now)
+
+    def _accepted(self, receipt: Receipt, parent: str, policy: str, now: float) -> list[Record]:
+        candidate, claim = self.candidates[receipt.candidate], self.claims[receipt.task]
+        waiting = (State.SUBMITTED, CandidatePhase.QUEUED)
+        if claim.task in self.pulls:
+            waiting = (State.ACCEPTED, CandidatePhase.ACCEPTED)
+        if (claim.state, candidate.phase) != waiting:
+            raise StaleCandidate(f"{candidate.name} is not waiting to land")
+        if (claim.generation, claim.contract.digest) != (candidate.generation, candidate.contract_digest):
+            raise StaleCandidate(f"{candidate.name} was made under a superseded contract")
+        if claim.contract.policy_digest != policy:
+            raise StaleCandidate(f"{candidate.name} was made under a superseded policy")
+        if [str(id) for id in self.objects.commit(receipt.commit).parent_ids] != [parent]:
+            raise StaleCandidate(f"{candidate.name} was not tested on the head of the queue")
+        return [
+            claim.but(state=State.ACCEPTED, at=now),
+            candidate.but(phase=CandidatePhase.ACCEPTED, at=now, receipt=receipt),
+        ]
+
+    def _guard_pulls(self, transition: Transition) -> None:
+        """A forge merges a green pull request whoever owns the task by then, so its contract must stand."""
+        staying = self.pulls.keys() - {record.task for record in transition.drop if isinstance(record, Pull)}
+        for record in transition.write if staying else ():
+            if isinstance(record, Terms) or (
+                isinstance(record, Claim) and record.task in staying and record.state != State.ACCEPTED
+            ):
+                raise LedgerError(f"{transition.kind} would supersede a pull request that may be open")
+
     def commit(self, transition: Transition, now: float) -> None:
+        self._guard_pulls(transition)
         new = dict(transition.pins)
         for record in transition.drop:
             new[ref_of(record)] = ABSENT
@@ -243,7 +284,8 @@ class Ledger:
         """A record's earlier versions, then the head that it keeps from being collected."""
         earlier = self._refs.get(ref) if isinstance(record, Terms | Claim | Manifest) else None
         head = record.head if isinstance(record, Candidate | Manifest) else ""
-        return [commit for commit in (earlier, head) if commit and self.objects.has_commit(commit)]
+        kept = (*record.earlier, record.commit) if isinstance(record, Pull) else (earlier, head)
+        return [commit for commit in kept if commit and self.objects.has_commit(commit)]
 
     def _write(self, record: Model, parents: list[str], now: float) -> str:
         signature = pygit2.Signature("Hedgerow", "hedgerow@hedgerow.invalid", int(now), 0)
@@ -264,6 +306,7 @@ class Ledger:
         self.claims: dict[str, Claim] = {}
         self.candidates: dict[str, Candidate] = {}
         self.queued: dict[str, Candidate] = {}
+        self.pulls: dict[str, Pull] = {}
         self.results: dict[tuple[str, str], Result] = {}
         self.index = ClaimIndex()
         """Live claims, and the ports and tenants of workspaces that are not gone yet."""
@@ -275,6 +318,7 @@ class Ledger:
             "halt": Halt,
             "claims": Claim,
             "candidates": Candidate,
+            "pulls": Pull,
             "results": Result,
         }
         for ref, commit in refs.items():
@@ -298,6 +342,8 @@ class Ledger:
                     self.queued[record.name] = record
                 else:
                     self.queued.pop(record.name, None)
+            case Pull():
+                self.pulls[record.task] = record
             case Result():
                 self.results[record.tree, record.definition] = record
             case Manifest() if record.holder:
@@ -323,6 +369,8 @@ class Ledger:
                 del self.claims[record.task]
             case Candidate():
                 del self.candidates[record.name]
+            case Pull():
+                del self.pulls[record.task]
             case Result():
                 del self.results[record.tree, record.definition]
             case Manifest():

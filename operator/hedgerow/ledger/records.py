@@ -6,7 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from hedgerow.api.candidate import Approval, CandidatePhase
-from hedgerow.api.pods import Check
+from hedgerow.api.forge import DeliveryMode
+from hedgerow.api.pods import Check, DatabaseServer
 from hedgerow.contract.contract import Contract
 from hedgerow.contract.model import Model, digest_of
 from hedgerow.contract.policy import Policy
@@ -24,6 +25,8 @@ class Terms(Model):
     generation: int
     policy: Policy
     checks: tuple[Check, ...]
+    forge_checks: tuple[str, ...] = ()
+    delivery: DeliveryMode = "Push"
 
     @property
     def digest(self) -> str:
@@ -128,6 +131,7 @@ class Receipt(Model):
     """The tree that the checks passed on: that of the last commit of its batch."""
     checks: tuple[CheckReceipt, ...] = ()
     approvals: tuple[Approval, ...] = ()
+    pull_request: str = ""
     at: float = 0
 
 
@@ -160,6 +164,38 @@ class Candidate(Model):
     """Drawn up at the fence, and filed once the commit is read back."""
 
 
+class Closing(Model):
+    """Why a pull request is being closed, and what follows once it is."""
+
+    reason: str
+    message: str
+    log: str = ""
+    verdict: CandidatePhase | None = None
+    """What becomes of the candidate as its attempt ends. With none, it returns to the queue."""
+
+
+class Pull(Model):
+    """A pull request that may be open. It is written at the fence, before the forge hears of it."""
+
+    task: str
+    branch: str
+    since: float
+    receipt: Receipt
+    """Of the newest commit that passed the fence, which the branch should be at."""
+    earlier: tuple[str, ...] = ()
+    """The commits that passed the fence before it."""
+    pushed: str = ""
+    """What the branch was last seen at."""
+    number: int = 0
+    url: str = ""
+    waits_for: str = "to be opened"
+    closing: Closing | None = None
+
+    @property
+    def commit(self) -> str:
+        return self.receipt.commit
+
+
 class Manifest(Model):
     """The record of one attempt. Its history is the append-only index of the attempt's artifacts."""
 
@@ -173,6 +209,8 @@ class Manifest(Model):
     """The digest of the secret of a holder outside the cluster."""
     given: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """The credentials, egress rules and images that its pod had."""
+    servers: dict[str, DatabaseServer] = Field(default_factory=dict)
+    """By database: the shared server that it is on, written before it is made."""
     head: str = ""
     changed_paths: tuple[str, ...] = ()
     work: str = ""
@@ -190,6 +228,7 @@ class Result(Model):
     """All runs of one check on one tree."""
 
     tree: str
+    """For a check of the forge, which speaks of commits, the commit."""
     definition: str
     passed: bool
     failures: int

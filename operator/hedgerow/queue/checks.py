@@ -24,7 +24,8 @@ class Definition:
     """A check, known by the digest of all that decides its result."""
 
     digest: str
-    check: Check = field(compare=False)
+    check: Check | None = field(compare=False)
+    """None for one that the forge runs."""
     label: str = field(compare=False)
     own: bool = field(default=False, compare=False)
     """A task's acceptance command, which the target itself need not pass."""
@@ -33,6 +34,10 @@ class Definition:
     def of(cls, check: Check, label: str = "", *, own: bool = False) -> "Definition":
         decisive = {k: v for k, v in check.plain().items() if k not in ("paths", "optional")}
         return cls(digest_of([own, decisive]), check, label or check.name, own)
+
+    @classmethod
+    def on_forge(cls, name: str) -> "Definition":
+        return cls(digest_of(["forge", name]), None, name)
 
 
 def _proof(position: int, resource: DeclaredResource) -> Definition:
@@ -54,15 +59,17 @@ class Catalogue:
         self.all = (
             *map(Definition.of, terms.checks),
             *(_proof(n, r) for n, r in enumerate(terms.policy.resources) if r.generator),
+            # A pull request waits for these once it is open.
+            *map(Definition.on_forge, terms.forge_checks if terms.delivery == "Push" else ()),
         )
         # As denials, because those also match in another letter case: better a check too many.
-        self._paths = {d: PathSet(d.check.paths, denial=True) for d in self.all if d.check.paths}
+        self._paths = {d: PathSet(d.check.paths, denial=True) for d in self.all if d.check and d.check.paths}
 
     def required(
         self, claim: Claim, ruling: Ruling, affected: Callable[[], Collection[str]]
     ) -> tuple[Definition, ...]:
         def applies(definition: Definition) -> bool:
-            if definition.check.name in claim.required_checks:
+            if definition.check is None or definition.check.name in claim.required_checks:
                 return True
             if definition.check.optional:
                 return False

@@ -1,13 +1,17 @@
 """Takes the batch to the upstream, and comes back with its tip. Only what is read back counts."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from hedgerow.git.transport import PushRefused, Remote, UpstreamError
-from hedgerow.ledger.ledger import Ledger
+from hedgerow.coordinator.coordinator import Cause, Coordinator
+from hedgerow.forge.link import Link
+from hedgerow.forge.webhook import Hint, Pushed
+from hedgerow.git.transport import PushRefused, UpstreamError
+from hedgerow.ledger.records import Candidate, Receipt
 from hedgerow.queue.delivery import Delivery
-from hedgerow.queue.landing import Queue
-
-_MAX_PAUSE_SECONDS = 60
+from hedgerow.queue.planner import Plan
+from hedgerow.queue.route import pause
+from hedgerow.queue.trials import Snapshot
 
 
 @dataclass(frozen=True)
@@ -19,32 +23,63 @@ class Trip:
 
 
 class Courier:
-    """`travel` waits for the network, off the ledger's thread. `settle` follows it, on that thread."""
+    """The `Route` of `delivery: Push`."""
 
-    def __init__(self, ledger: Ledger, delivery: Delivery, queue: Queue) -> None:
-        self._ledger = ledger
+    def __init__(
+        self, coordinator: Coordinator, delivery: Delivery, planner: Callable[[Snapshot], Plan]
+    ) -> None:
+        self._coordinator = coordinator
+        self._ledger = coordinator.ledger
         self._delivery = delivery
-        self._queue = queue
+        self._planner = planner
         # After a restart, a push of the batch may still be on its way.
-        self._outcome_unknown = ledger.in_flight
-        self.failures = 0
+        self._outcome_unknown = self._ledger.in_flight
+        self._failures = 0
+        self._land_after = self._look_after = 0.0
+        self._heard = ""
+        self._left_with: object = None
         self.error: UpstreamError | None = None
         """Why the last batch did not arrive. It stands for as long as work waits to be delivered."""
 
-    def pause(self, idle: float) -> float:
-        if self.failures or self._ledger.in_flight:
-            return float(min(2 ** min(self.failures, 10) / 2, _MAX_PAUSE_SECONDS))
-        return idle
+    def step(self, now: float) -> None:
+        """A batch in flight is never called back."""
 
-    def travel(self, remote: Remote, target: str, queue: str) -> Trip:
-        error = None
+    def waiting(self, now: float) -> Mapping[str, Candidate]:
+        return self._ledger.queued
+
+    def plan(self, snapshot: Snapshot) -> Plan:
+        return self._planner(snapshot)
+
+    def takes(self, now: float) -> bool:
+        return now >= self._land_after
+
+    def accept(self, receipts: Sequence[Receipt], now: float) -> None:
+        self._ledger.fence(receipts, now)
+
+    def send_back(self, candidate: Candidate, cause: Cause | None, now: float) -> None:
+        self._delivery.send_back(candidate, cause, now)
+
+    def hear(self, hint: Hint) -> None:
+        if isinstance(hint, Pushed) and hint.branch == self._coordinator.spec.branch:
+            self._heard = hint.commit
+
+    def errand(self, now: float) -> tuple[str, str] | None:
+        ledger = self._ledger
+        news = (ledger.queue, self._coordinator.spec, self._heard)
+        if now < self._look_after and news == self._left_with:
+            return None
+        self._left_with, self._look_after = news, 0
+        return ledger.target, ledger.queue
+
+    def travel(self, link: Link, errand: tuple[str, str]) -> Trip:
+        (target, queue), error = errand, None
         if queue != target:
             try:
-                remote.push(queue, target)
+                link.remote.push(queue, target)
             except UpstreamError as failure:
                 error = failure
             self._outcome_unknown |= not isinstance(error, PushRefused)
-        return Trip(target, queue, remote.fetch((target, queue)), error)
+        return Trip(target, queue, link.remote.fetch((target, queue)), error)
 
     def settle(self, trip: Trip, now: float) -> None:
         carried = trip.queue != trip.target
@@ -54,7 +89,9 @@ class Courier:
         # A refusal because someone else pushed first is no fault: the batch is simply tested again.
         if trip.error and trip.tip == trip.target:
             self.error = trip.error
-            self.failures += 1
-            self._queue.land_after = now + self.pause(0)
+            self._failures += 1
+            self._land_after = now + pause(self._failures)
         elif carried or not (self.error and (self._ledger.queued or self._ledger.in_flight)):
-            self.error, self.failures = None, 0
+            self.error, self._failures = None, 0
+        idle = self._coordinator.spec.upstream.poll_interval.total_seconds()
+        self._look_after = now + (pause(self._failures) if self._failures or self._ledger.in_flight else idle)

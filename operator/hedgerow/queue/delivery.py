@@ -6,11 +6,24 @@ from collections.abc import Sequence
 from hedgerow import metrics
 from hedgerow.api.candidate import CandidatePhase
 from hedgerow.api.repository import RepositoryStatus
-from hedgerow.coordinator.coordinator import Coordinator
+from hedgerow.coordinator.coordinator import Cause, Coordinator
 from hedgerow.coordinator.terms import first_terms, new_epoch
 from hedgerow.ledger.ledger import Record, Transition
 from hedgerow.ledger.records import Candidate, Claim, Halt, Receipt, State
 from hedgerow.queue import trailers
+
+
+def landed(coordinator: Coordinator, claim: Claim, candidate: Candidate, now: float) -> list[Record]:
+    """What files a receipt and frees its claim."""
+    assert candidate.receipt
+    manifest = coordinator.manifest_of(claim)
+    outcome = {"commit": candidate.receipt.commit, "artifacts": manifest.artifacts, "previous": None}
+    return [
+        candidate.receipt,
+        candidate.but(phase=CandidatePhase.LANDED, at=now),
+        manifest.but(ended_at=now, cause="Landed"),
+        claim.but(state=State.LANDED, at=now, signed=None, reason="", message="", **outcome),
+    ]
 
 
 class Delivery:
@@ -35,9 +48,24 @@ class Delivery:
         self._confirm(tip, now)
         if not ledger.objects.is_ancestor(ledger.target, tip):
             self.observe(tip, now)
-        elif (learnt := self._learnt(tip, ledger.target, now)) or self._behind(seen):
+        elif self._unexpected(tip) or self._behind(seen):
+            # The pull requests are then strays, which are closed before anything is granted.
+            learnt, pulls = self._learnt(tip, self.oldest_base(), now), list(ledger.pulls.values())
             message = "the ledger was restored from an earlier state"
-            new_epoch(self._coordinator, Transition("restore", learnt, target=tip), message, now)
+            new_epoch(self._coordinator, Transition("restore", learnt, [*pulls], target=tip), message, now)
+
+    def oldest_base(self) -> str:
+        """A commit of the target before which nothing that is being delivered can have landed."""
+        first = min(self._ledger.pulls.values(), key=lambda pull: pull.since, default=None)
+        return self._ledger.claims[first.task].contract.base_commit if first else self._ledger.target
+
+    def send_back(self, candidate: Candidate, cause: Cause | None, now: float) -> None:
+        """For one that has not passed the fence. With no cause, it needs review."""
+        if cause:
+            self._coordinator.end_attempt(self._ledger.claims[candidate.task], cause, now, candidate)
+        else:
+            self._ledger.commit(Transition("review", [candidate.but(at=now)]), now)
+            self._coordinator.count([candidate])
 
     def _behind(self, seen: RepositoryStatus) -> bool:
         terms, claims = self._ledger.terms, self._ledger.claims
@@ -56,7 +84,7 @@ class Delivery:
         if ledger.in_flight and (refused or tip != ledger.target):
             self._unwind(now)
         if ledger.halt:
-            if ledger.halt.token == self._coordinator.spec.acknowledge and not ledger.in_flight:
+            if ledger.halt.token == self._coordinator.spec.acknowledge and not ledger.delivering:
                 resume = Transition(
                     "resume", self._learnt(tip, ledger.target, now), [ledger.halt], target=tip
                 )
@@ -74,12 +102,18 @@ class Delivery:
                 "TargetRewritten",
                 f"The target was force-pushed from {target[:12]} to {tip[:12]}.",
             )
-        elif unknown := self._without_receipt(tip, target):
+        elif unknown := self._unexpected(tip):
             reason = "UnexplainedCommit"
             message = f"Commit {unknown[0].commit[:12]} has this Repository's trailers, and no receipt."
         else:
             return None
         return Halt(reason=reason, message=message, token=secrets.token_hex(4))
+
+    def _unexpected(self, tip: str) -> list[Receipt]:
+        expected = {pull.receipt.contract_digest for pull in self._ledger.pulls.values()}
+        return [
+            r for r in self._without_receipt(tip, self._ledger.target) if r.contract_digest not in expected
+        ]
 
     def _without_receipt(self, tip: str, since: str | None) -> list[Receipt]:
         found = trailers.landings(self._ledger.objects.git_dir, self._coordinator.name, tip, since)
@@ -88,7 +122,7 @@ class Delivery:
     def _learnt(self, tip: str, since: str | None, now: float) -> list[Record]:
         """Receipts rebuilt from trailers, and the end of the tasks that they name."""
         records: list[Record] = []
-        for receipt in self._without_receipt(tip, since):
+        for receipt in reversed(self._without_receipt(tip, since)):
             records.append(receipt)
             task, known = self._coordinator.tasks.get(receipt.task), self._ledger.claims.get(receipt.task)
             if task and task.uid == receipt.uid:
@@ -112,15 +146,7 @@ class Delivery:
             return
         batch, transition = self._batch(), Transition("land", target=ledger.queue)
         for claim, candidate in batch:
-            assert candidate.receipt
-            manifest = self._coordinator.manifest_of(claim)
-            outcome = {"commit": candidate.receipt.commit, "artifacts": manifest.artifacts, "previous": None}
-            transition.write += [
-                candidate.receipt,
-                candidate.but(phase=CandidatePhase.LANDED, at=now),
-                manifest.but(ended_at=now, cause="Landed"),
-                claim.but(state=State.LANDED, at=now, signed=None, reason="", message="", **outcome),
-            ]
+            transition.write += landed(self._coordinator, claim, candidate, now)
         ledger.commit(transition, now)
         metrics.LANDINGS.labels(self._coordinator.name).inc(len(batch))
 

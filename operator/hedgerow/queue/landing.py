@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 from hedgerow import metrics
 from hedgerow.api.candidate import CandidatePhase
+from hedgerow.api.pods import Check
 from hedgerow.coordinator import review
 from hedgerow.coordinator.coordinator import Cause, Coordinator
-from hedgerow.gate.gate import Gate
 from hedgerow.ledger import records
 from hedgerow.ledger.ledger import Transition
 from hedgerow.ledger.records import Candidate, CheckReceipt, Receipt, Result
@@ -21,6 +21,7 @@ from hedgerow.queue.checks import Definition
 from hedgerow.queue.dependants import behind
 from hedgerow.queue.order import ordered
 from hedgerow.queue.planner import Plan
+from hedgerow.queue.route import Route
 from hedgerow.queue.staging import Staging, Step
 from hedgerow.queue.trials import (
     INITIAL_BAD_RATE,
@@ -51,6 +52,11 @@ class Run:
     commit: str
     members: Members
 
+    @property
+    def check(self) -> Check:
+        assert self.definition.check, "the forge runs this one"
+        return self.definition.check
+
 
 @dataclass(frozen=True)
 class _Staged:
@@ -59,12 +65,17 @@ class _Staged:
     checks: tuple[Definition, ...]
 
 
+def _subject(on: Run | _Staged, check: Definition) -> str:
+    """A Job's result holds for a tree, and the forge's for one commit."""
+    return on.tree if check.check else on.commit
+
+
 class Queue:
-    def __init__(self, coordinator: Coordinator, gate: Gate, planner: Planner) -> None:
+    def __init__(self, coordinator: Coordinator, staging: Staging, route: Callable[[], Route]) -> None:
         self._coordinator = coordinator
         self._ledger = coordinator.ledger
-        self._planner = planner
-        self._staging = Staging(coordinator.name, coordinator.ledger, gate)
+        self._route = route
+        self._staging = staging
         self._terms = self._ledger.terms
         self._trials: list[Trial] = []
         self._staged: dict[tuple[str, Members], _Staged] = {}
@@ -73,25 +84,23 @@ class Queue:
         self._bad_rate = INITIAL_BAD_RATE
         self._red_tested = 0.0
         self.runs: tuple[Run, ...] = ()
+        """Those that are Jobs."""
+        self.on_forge: tuple[Run, ...] = ()
         self.red: frozenset[str] = frozenset()
         """The checks that the target itself fails."""
-        self.land_after = 0.0
-        """Set after the upstream refused a batch."""
         self.closed = False
         """Set while the policy that should be in force cannot be read."""
 
     def awaits(self, run: Run) -> bool:
-        return not self._passed(run.tree, run.definition) and run.number > self._failures(
-            run.tree, run.definition
-        )
+        return not self._passed(run, run.definition) and run.number > self._failures(run, run.definition)
 
     def report(self, run: Run, passed: bool, log: str, now: float) -> None:
         """Records a result. `log` is the digest of its log."""
         if not self.awaits(run):
             return
-        failures = self._failures(run.tree, run.definition)
+        failures = self._failures(run, run.definition)
         result = Result(
-            tree=run.tree,
+            tree=_subject(run, run.definition),
             definition=run.definition.digest,
             passed=passed,
             failures=failures + (not passed),
@@ -105,28 +114,30 @@ class Queue:
     def step(self, now: float) -> None:
         if self._terms is not self._ledger.terms:
             self._terms, self._trials = self._ledger.terms, []
+        self._route().step(now)
         while self._act(now):
             pass
         running = {(t.head, t.members): t for t in self._trials if t.state is State.RUNNING}
         self._staged = {key: self._staged[key] for key in running}
         runs = {
-            (staged.tree, check): Run(
-                staged.tree, check, self._failures(staged.tree, check) + 1, staged.commit, key[1]
+            (_subject(staged, check), check): Run(
+                staged.tree, check, self._failures(staged, check) + 1, staged.commit, key[1]
             )
             for key, staged in self._staged.items()
             for check in self._unsettled(running[key], staged)
         }
-        self.runs = tuple(runs.values())
-        if not self._ledger.queued:
+        self.runs = tuple(run for run in runs.values() if run.definition.check)
+        self.on_forge = tuple(run for run in runs.values() if not run.definition.check)
+        if not (self._ledger.queued or self._ledger.pulls):
             self._staging.clear()
 
     def _act(self, now: float) -> bool:
         """One round of planning. True if it changed something that the planner should see."""
         self._coordinator.settle(now)
         head, settings = self._ledger.queue, self._coordinator.spec.queue
-        waiting = self._waiting(head)
+        waiting = self._waiting(head, now)
         self._trials = [self._updated(trial) for trial in relevant(self._trials, head, waiting)]
-        plan = self._planner(
+        plan = self._route().plan(
             Snapshot(head, waiting, self._trials, settings.slots, settings.retries, self._bad_rate)
         )
         self._trials = [trial for trial in self._trials if trial not in plan.stop]
@@ -136,7 +147,7 @@ class Queue:
                 for trial in plan.blame:
                     self._blame(trial, now)
                 return True
-            if plan.land and now >= self.land_after:
+            if plan.land and self._route().takes(now):
                 self._land(plan.land, now)
                 return True
         for members in plan.start or self._retest(head, now):
@@ -157,8 +168,8 @@ class Queue:
             return [()]
         return []
 
-    def _waiting(self, head: str) -> list[Entry]:
-        queued, tasks = self._ledger.queued, self._coordinator.tasks
+    def _waiting(self, head: str, now: float) -> list[Entry]:
+        queued, tasks = self._route().waiting(now), self._coordinator.tasks
         self._deferred = {
             name: (on, others)
             for name, (on, others) in self._deferred.items()
@@ -188,7 +199,7 @@ class Queue:
         steps: list[Step] = []
         onto = head
         for position, name in enumerate(members):
-            candidate = self._ledger.queued[name]
+            candidate = self._ledger.candidates[name]
             step = self._staging.step(candidate, onto)
             cause = review.refusal(step.ruling) or review.contested(self._ledger, candidate.task, step.shared)
             again = review.judged(candidate, step.ruling)
@@ -207,11 +218,7 @@ class Queue:
         if cause is None and step.commit is None:
             message = "the target already has this change"
             cause = Cause("NoChange", message, then=records.State.FAILED, verdict=CandidatePhase.REJECTED)
-        if cause:
-            self._coordinator.end_attempt(self._ledger.claims[candidate.task], cause, now, candidate)
-        else:
-            self._ledger.commit(Transition("review", [candidate.but(at=now)]), now)
-            self._coordinator.count([candidate])
+        self._route().send_back(candidate, cause, now)
 
     def _stage(self, head: str, members: Members, now: float) -> _Staged | None:
         if (steps := self._steps(head, members, now)) is None:
@@ -220,19 +227,18 @@ class Queue:
         checks = [check for step in steps for check in step.checks] if steps else self._staging.catalogue.all
         return _Staged(commit, self._ledger.objects.tree_of(commit), tuple(dict.fromkeys(checks)))
 
-    def _result(self, tree: str, check: Definition) -> Result | None:
-        return self._ledger.results.get((tree, check.digest))
+    def _result(self, on: Run | _Staged, check: Definition) -> Result | None:
+        return self._ledger.results.get((_subject(on, check), check.digest))
 
-    def _passed(self, tree: str, check: Definition) -> bool:
-        return (result := self._result(tree, check)) is not None and result.passed
+    def _passed(self, on: Run | _Staged, check: Definition) -> bool:
+        return (result := self._result(on, check)) is not None and result.passed
 
-    def _failures(self, tree: str, check: Definition) -> int:
-        return result.failures if (result := self._result(tree, check)) else 0
+    def _failures(self, on: Run | _Staged, check: Definition) -> int:
+        return result.failures if (result := self._result(on, check)) else 0
 
     def _unsettled(self, trial: Trial, staged: _Staged) -> list[Definition]:
-        tree = staged.tree
         return [
-            c for c in staged.checks if not self._passed(tree, c) and self._failures(tree, c) < trial.runs
+            c for c in staged.checks if not self._passed(staged, c) and self._failures(staged, c) < trial.runs
         ]
 
     def _updated(self, trial: Trial) -> Trial:
@@ -240,7 +246,7 @@ class Queue:
             return trial
         staged = self._staged[trial.head, trial.members]
         unsettled = self._unsettled(trial, staged)
-        failed = [c for c in staged.checks if c not in unsettled and not self._passed(staged.tree, c)]
+        failed = [c for c in staged.checks if c not in unsettled and not self._passed(staged, c)]
         # One failure is enough to split a pool. Blame needs to know every check that fails.
         if unsettled and not (failed and len(trial.members) > 1):
             return trial
@@ -252,22 +258,21 @@ class Queue:
             skipped=frozenset(
                 c.label
                 for c in self._staging.catalogue.all
-                if c not in failed and not self._passed(staged.tree, c)
+                if c not in failed and not self._passed(staged, c)
             ),
         )
 
     def _blame(self, trial: Trial, now: float) -> None:
         if (staged := self._stage(trial.head, trial.members, now)) is None:
             return
-        failed = [check for check in staged.checks if not self._passed(staged.tree, check)]
-        head_tree = self._ledger.objects.tree_of(trial.head)
-        at_fault = [check for check in failed if check.own or self._passed(head_tree, check)] or failed
-        results = [(check, self._result(staged.tree, check)) for check in at_fault]
+        failed = [check for check in staged.checks if not self._passed(staged, check)]
+        head = _Staged(trial.head, self._ledger.objects.tree_of(trial.head), ())
+        at_fault = [check for check in failed if check.own or self._passed(head, check)] or failed
+        results = [(check, self._result(staged, check)) for check in at_fault]
         logs = [f"--- {c.label}\n{self._ledger.artifacts.tail(r.log)}" for c, r in results[:3] if r]
         message = f"{', '.join(check.label for check in at_fault)} failed with it on {trial.head[:12]}"
         cause = Cause("CheckFailed", message, log="\n".join(logs), verdict=CandidatePhase.NEEDS_REPLAN)
-        candidate = self._ledger.queued[trial.members[0]]
-        self._coordinator.end_attempt(self._ledger.claims[candidate.task], cause, now)
+        self._route().send_back(self._ledger.candidates[trial.members[0]], cause, now)
         self._bad_rate = next_bad_rate(self._bad_rate, bad=True)
 
     def _land(self, trial: Trial, now: float) -> None:
@@ -275,7 +280,7 @@ class Queue:
             steps, staged = self._steps(trial.head, trial.members, now), None
             if steps is None or (staged := self._stage(trial.head, trial.members, now)) is None:
                 return
-            results = {check: self._result(staged.tree, check) for check in staged.checks}
+            results = {check: self._result(staged, check) for check in staged.checks}
             checks = tuple(
                 CheckReceipt(
                     name=check.label, definition=check.digest, log=result.log, flaky=result.failures > 0
@@ -288,12 +293,13 @@ class Queue:
                 self._trials.remove(trial)
                 return
             receipts = [
-                self._receipt(self._ledger.queued[name], step, staged.tree, checks, now)
+                self._receipt(self._ledger.candidates[name], step, staged.tree, checks, now)
                 for name, step in zip(trial.members, steps, strict=True)
             ]
-            self._ledger.fence(receipts, now)
+            self._route().accept(receipts, now)
         self._coordinator.count([self._ledger.candidates[name] for name in trial.members])
-        moved = advance(self._trials, trial, staged.commit)
+        # The fence of a pull request leaves the head where it is.
+        moved = advance(self._trials, trial, staged.commit) if self._ledger.in_flight else self._trials
         self._staged = {
             (new.head, new.members): self._staged[old.head, old.members]
             for old, new in zip(self._trials, moved, strict=True)

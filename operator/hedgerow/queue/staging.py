@@ -4,13 +4,13 @@ import functools
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
-import pygit2
 from cachetools import LRUCache
 
 from hedgerow import metrics
 from hedgerow.coordinator import review
 from hedgerow.gate.gate import Gate
 from hedgerow.gate.verdict import Ruling
+from hedgerow.git.signing import Committer
 from hedgerow.ledger.ledger import Ledger
 from hedgerow.ledger.records import Candidate
 from hedgerow.queue import trailers
@@ -39,6 +39,15 @@ class Staging:
         self._gate = gate
         self._catalogue = Catalogue(ledger.terms)
         self._steps: LRUCache[tuple[str, str, str], Step] = LRUCache(_CACHED_STEPS)
+        self._committer = Committer()
+
+    def commit_as(self, committer: Committer) -> None:
+        """Raises `UpstreamError` if its key cannot sign."""
+        if committer != self._committer:
+            if committer.key:
+                committer.sign(b"")
+            self._committer = committer
+            self.clear()
 
     @property
     def catalogue(self) -> Catalogue:
@@ -75,14 +84,12 @@ class Staging:
             if len(commit.parent_ids) == 1
         ]
         said = [commit.raw_message.decode(errors="replace") for commit in reversed(own)]
+        # What someone adds to a pull request does not make the change theirs.
+        amended = bool(said) and trailers.without_ours(said[0]) != said[0]
+        author = (own[-1] if amended else objects.commit(candidate.head)).author
         # No clock goes into it, so a restart builds the same commit and finds its Job again.
         when = max(int(candidate.submitted_at), objects.time_of(onto))
-        commit = objects.write_commit(
-            ruling.tree,
-            [onto],
-            trailers.message(self._repository, claim, said),
-            objects.commit(candidate.head).author,
-            pygit2.Signature("Hedgerow", "hedgerow@hedgerow.invalid", when, 0),
-        )
+        message = trailers.message(self._repository, claim, [trailers.without_ours(text) for text in said])
+        commit = self._committer.commit(objects, ruling.tree, onto, message, author, when)
         affected = functools.cache(lambda: self._gate.affected(ruling, policy))
         return replace(step, commit=commit, checks=self.catalogue.required(claim, ruling, affected))

@@ -36,12 +36,14 @@ def message(repository: str, claim: Claim, own_messages: Sequence[str]) -> str:
     )
 
 
+def without_ours(text: str) -> str:
+    return _TRAILERS.sub("", text)
+
+
 def landings(git_dir: Path, repository: str, tip: str, since: str | None) -> Iterator[Receipt]:
-    """What the trailers on the branch's own line say has landed after `since`."""
+    """What the trailers say has landed after `since`. A pull request's may be on a merge's second parent."""
     revisions = f"{since}..{tip}" if since else tip
-    log = git(
-        git_dir, "log", "-z", "--first-parent", "--grep=^Hedgerow-Contract:", "--format=%H%B", revisions
-    )
+    log = git(git_dir, "log", "-z", "--topo-order", "--grep=^Hedgerow-Contract:", "--format=%H%B", revisions)
     for entry in log.decode(errors="replace").split("\0"):
         if (found := _TRAILERS.search(entry)) and found["repository"] == repository:
             yield Receipt(

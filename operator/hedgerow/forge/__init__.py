@@ -1,0 +1,1 @@
+"""The APIs of GitHub and Gitea, behind one interface."""

@@ -1,0 +1,122 @@
+"""The transitions of a pull request after its fence: someone pushes to it, it is closed, or it is merged."""
+
+import secrets
+from collections.abc import Sequence
+from itertools import takewhile
+
+from hedgerow import metrics
+from hedgerow.api.candidate import CandidatePhase
+from hedgerow.coordinator.coordinator import Cause, Coordinator
+from hedgerow.forge.forge import Status
+from hedgerow.gate.gate import Gate
+from hedgerow.gate.verdict import Verdict
+from hedgerow.ledger.ledger import Record, Transition, attempt_ref
+from hedgerow.ledger.records import Candidate, CheckReceipt, Closing, Halt, Pull, State
+from hedgerow.queue.checks import Definition
+from hedgerow.queue.delivery import landed
+
+CLOSED_BY_PERSON = "PullRequestClosed"
+
+
+class Outcomes:
+    def __init__(self, coordinator: Coordinator, gate: Gate) -> None:
+        self._coordinator = coordinator
+        self._ledger = coordinator.ledger
+        self._gate = gate
+
+    def candidate_of(self, pull: Pull) -> Candidate:
+        return self._ledger.candidates[self._ledger.claims[pull.task].candidate]
+
+    def parent_of(self, commit: str) -> str:
+        return str(self._ledger.objects.commit(commit).parent_ids[0])
+
+    def pushed_to(self, pull: Pull, head: str, now: float) -> None:
+        """Someone else's commit becomes the task's candidate, which must pass the gate and the fence."""
+        claim, old = self._ledger.claims[pull.task], self.candidate_of(pull)
+        records: list[Record] = [pull.but(pushed=head)]
+        if head != old.head:
+            name = f"{claim.attempt}-{head[:8]}{secrets.token_hex(2)}"
+            new = old.but(name=name, head=head, submitted_at=now, at=now, approvals=(), receipt=None)
+            message = f"someone pushed {head[:12]} to its pull request, and {name} replaced it"
+            records += [
+                old.but(
+                    phase=CandidatePhase.FENCED, at=now, reason="Replaced", message=message, receipt=None
+                ),
+                new,
+                claim.but(candidate=name),
+                self._coordinator.manifest_of(claim).but(head=head, work=head),
+            ]
+        pins = {attempt_ref(claim.attempt, "head"): head}
+        self._ledger.commit(Transition("pushed", records, pins=pins), now)
+
+    def closed(self, pull: Pull, closing: Closing, now: float) -> None:
+        """It was read back as closed, so its contract may now be superseded."""
+        claim, candidate = self._ledger.claims[pull.task], self.candidate_of(pull).but(receipt=None)
+        cause = self._coordinator.must_end(claim)
+        if cause is None and closing.verdict:
+            then = State.FAILED if closing.reason in (CLOSED_BY_PERSON, "NoChange") else State.HELD
+            cause = Cause(closing.reason, closing.message, closing.log, then=then, verdict=closing.verdict)
+        records: list[Record] = (
+            self._coordinator.ending(claim, cause, now, candidate)
+            if cause
+            else [
+                claim.but(state=State.SUBMITTED, at=now),
+                candidate.but(phase=CandidatePhase.QUEUED, at=now),
+            ]
+        )
+        self._ledger.commit(Transition(cause.reason if cause else "withdraw", records, [pull]), now)
+        self._coordinator.count(records)
+        if cause and cause.reason == "TakenOver":
+            metrics.RECLAIMS.labels(self._coordinator.name, cause.reason).inc()
+
+    def merged(
+        self, pull: Pull, commit: str, tip: str, passed: Sequence[Status], queued: bool, now: float
+    ) -> None:
+        """`commit` is on the target. Whatever the audit finds, the task has landed, and must not again."""
+        ledger, objects = self._ledger, self._ledger.objects
+        line = takewhile(lambda later: objects.is_ancestor(commit, later), objects.first_parents(tip))
+        *_, arrival = line
+        checks = tuple(
+            CheckReceipt(
+                name=status.name,
+                definition=Definition.on_forge(status.name).digest,
+                log=ledger.artifacts.put(status.detail.encode(errors="replace")),
+            )
+            for status in passed
+        )
+        tested = next((c for c in (pull.commit, *pull.earlier) if self._same_step(c, arrival)), None)
+        receipt = pull.receipt.but(
+            commit=arrival,
+            tested_tree=objects.tree_of(tested or pull.commit),
+            checks=(*pull.receipt.checks, *checks),
+            pull_request=pull.url,
+            at=now,
+        )
+        claim, candidate = ledger.claims[pull.task], self.candidate_of(pull)
+        records = landed(self._coordinator, claim, candidate.but(receipt=receipt), now)
+        if tested is None and (halt := self._audit(pull, arrival, queued)):
+            records.append(halt)
+        ledger.commit(Transition("land", records, [pull]), now)
+        metrics.LANDINGS.labels(self._coordinator.name).inc()
+
+    def _same_step(self, one: str, other: str) -> bool:
+        tree = self._ledger.objects.tree_of
+        return (tree(one), tree(self.parent_of(one))) == (tree(other), tree(self.parent_of(other)))
+
+    def _audit(self, pull: Pull, commit: str, queued: bool) -> Halt | None:
+        """For a merge that is not what passed the fence. Only a merge queue may make one."""
+        ledger, parent = self._ledger, self.parent_of(commit)
+        contract, policy = ledger.claims[pull.task].contract, ledger.terms.policy
+        ruling = self._gate.judge(contract, policy, commit, parent)
+        expected = self._gate.judge(contract, policy, pull.commit, parent).tree
+        if ruling.verdict is not Verdict.ACCEPT and expected != ledger.objects.tree_of(commit):
+            reason, fault = (
+                "MergedOutsideContract",
+                f"which the gate does not accept: {ruling.violations[0].message}",
+            )
+        elif not queued:
+            reason, fault = "MergedUntested", "whose tree is not one that was tested."
+        else:
+            return None
+        message = f"{pull.url or pull.branch} was merged as {commit[:12]}, {fault}"
+        return Halt(reason=reason, message=message, token=secrets.token_hex(4))

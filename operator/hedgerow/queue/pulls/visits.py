@@ -1,0 +1,216 @@
+"""The network's side of pull requests. It does as it is told, reports what it saw, and writes no ref."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
+
+from hedgerow.api.forge import MergeMethod
+from hedgerow.forge.forge import PullRequest, Reviews, Status
+from hedgerow.forge.http import PAGE, Refused
+from hedgerow.forge.link import Link
+from hedgerow.git.transport import Move, PushRefused, UpstreamError
+from hedgerow.ledger.records import Pull
+from hedgerow.queue.route import branch_prefix
+
+_STRAY = "**Closed by Hedgerow. Do not reopen or merge it.** No current contract stands behind it."
+
+
+@dataclass(frozen=True)
+class Merge:
+    method: MergeMethod
+    message: str
+    approvals: int
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What to do about one pull request. It is opened if it has no number, and closed if it is closing."""
+
+    pull: Pull
+    parent: str
+    push: bool = False
+    title: str = ""
+    body: str = ""
+    read: bool = False
+    reviews: bool = False
+    checks: tuple[str, ...] | None = None
+    merge: Merge | None = None
+
+
+@dataclass
+class Sighting:
+    visit: Visit
+    head: str | None = None
+    """Where its branch is, if that was learnt. Empty if it is gone."""
+    state: PullRequest | None = None
+    reviews: Reviews | None = None
+    checks: Sequence[Status] | None = None
+    target_fails: bool = False
+    """Every check that it fails, the target fails too."""
+    merged: bool = False
+    refusal: str = ""
+    """Why the forge would not merge it."""
+    error: UpstreamError | None = None
+
+
+@dataclass(frozen=True)
+class Errand:
+    target: str
+    visits: Sequence[Visit]
+    ours: Collection[str]
+    """The branches of all pull requests in the ledger."""
+    litter: Collection[str]
+    """Branches to delete."""
+    poll: bool
+    moved: bool
+    """The target is known to have moved."""
+    list_since: float | None
+
+
+@dataclass
+class Trip:
+    errand: Errand
+    sightings: list[Sighting]
+    tip: str | None = None
+    swept: bool = False
+    listed: list[PullRequest] = field(default_factory=list)
+    listed_at: float | None = None
+    """By the forge's clock."""
+    error: UpstreamError | None = None
+
+
+def travel(link: Link, errand: Errand) -> Trip:
+    """Whatever fails, what was done before it is reported."""
+    trip = Trip(errand, [Sighting(visit) for visit in errand.visits])
+    # A merge goes first, while the decision to make it is fresh.
+    for seen in trip.sightings:
+        if seen.visit.merge or seen.visit.pull.closing:
+            _visit(link, seen)
+    others = [seen for seen in trip.sightings if not (seen.visit.merge or seen.visit.pull.closing)]
+    refused = _push(link, trip, [seen for seen in others if seen.visit.push])
+    for seen in others:
+        if seen.error is None:
+            _visit(link, seen, displaced=seen.visit.pull.branch in refused)
+    try:
+        if errand.list_since is not None:
+            _list(link, trip, errand.list_since)
+        moved = errand.moved or any(s.merged or (s.state and s.state.merged) for s in trip.sightings)
+        if moved or errand.poll or any(seen.refusal for seen in trip.sightings):
+            still = not moved and link.forge.tip() == errand.target
+            trip.tip = errand.target if still else link.remote.download((errand.target,))
+    except UpstreamError as error:
+        trip.error = error
+    return trip
+
+
+def _push(link: Link, trip: Trip, pushing: Sequence[Sighting]) -> Mapping[str, PushRefused]:
+    """One push for all. Branches to delete ride along, or wait for a poll."""
+    if not (pushing or (trip.errand.poll and trip.errand.litter)):
+        return {}
+    moves: dict[str, Move] = dict.fromkeys(trip.errand.litter, ("", None))
+    moves |= {s.visit.pull.branch: (s.visit.pull.commit, s.visit.pull.pushed) for s in pushing}
+    try:
+        refused = link.remote.update(moves)
+    except UpstreamError as error:
+        for seen in pushing:
+            seen.error = error
+        return {}
+    trip.swept = True
+    for seen in pushing:
+        if (refusal := refused.get(seen.visit.pull.branch)) is None:
+            seen.head = seen.visit.pull.commit
+        elif refusal.reason != "BranchMoved":
+            seen.error = refusal
+    return refused
+
+
+def _visit(link: Link, seen: Sighting, *, displaced: bool = False) -> None:
+    try:
+        if seen.visit.pull.closing:
+            seen.state = _close(link, seen.visit)
+        elif _is_as_left(link, seen, displaced):
+            _look(link, seen)
+    except UpstreamError as error:
+        seen.error = error
+
+
+def _close(link: Link, visit: Visit) -> PullRequest | None:
+    number, branch = visit.pull.number, visit.pull.branch
+    if not number:
+        # A request to open it may still be on its way, and must find no branch.
+        if link.remote.branches(branch) and (refused := link.remote.update({branch: ("", None)})):
+            raise refused[branch]
+        if (found := link.forge.find(branch)) is None:
+            return None
+        number = found.number
+    return link.forge.close(number, visit.body)
+
+
+def _is_as_left(link: Link, seen: Sighting, displaced: bool) -> bool:
+    """Whether it is open, at the commit that we pushed."""
+    visit, pull = seen.visit, seen.visit.pull
+    if not pull.number:
+        # It may have been opened, and even merged, just before a crash.
+        found = link.forge.find(pull.branch) if visit.read else None
+        seen.state = found or link.forge.open(pull.branch, visit.title, visit.body)
+    elif visit.read or displaced:
+        seen.state = link.forge.read(pull.number)
+    if seen.state and not seen.state.open:
+        return False
+    if displaced or (seen.state and seen.state.head != (seen.head or pull.pushed)):
+        # The API can lag behind a push, and git cannot.
+        try:
+            seen.head = replace(link.remote, branch=pull.branch).download((pull.commit,))
+        except UpstreamError as error:
+            if error.reason != "BranchMissing":
+                raise
+            seen.head = ""
+    return seen.head in (None, pull.commit)
+
+
+def _look(link: Link, seen: Sighting) -> None:
+    visit, pull, forge = seen.visit, seen.visit.pull, link.forge
+    if visit.checks is not None:
+        checks = forge.verdicts(pull.commit, visit.checks)
+        if failed := [status.name for status in checks if status.outcome == "failed"]:
+            seen.target_fails = all(s.outcome == "failed" for s in forge.verdicts(visit.parent, failed))
+        seen.checks = checks
+    if not (pull.number and (visit.reviews or visit.merge)):
+        return
+    seen.reviews = forge.reviews(pull.number)
+    if visit.merge and not seen.reviews.objectors and seen.reviews.approvals >= visit.merge.approvals:
+        # An administrator's token may be exempt from the up-to-date rule. A fast-forward needs none.
+        if visit.merge.method != "FastForward" and forge.tip() != visit.parent:
+            seen.refusal = "the target has moved"
+            return
+        try:
+            forge.merge(pull.number, pull.commit, visit.merge.method, visit.merge.message)
+            seen.merged = True
+        except Refused as refusal:
+            if refusal.reason == "CredentialsRefused":
+                raise
+            seen.refusal = str(refusal)
+
+
+def _list(link: Link, trip: Trip, since: float) -> None:
+    """One call shows which pull requests have changed, however many are open."""
+    newest = link.forge.pulls("all")
+    trip.listed = list(
+        takewhile(lambda found: found.updated >= since, newest) if since else islice(newest, PAGE)
+    )
+    trip.listed_at = link.forge.http.date
+    _close_unknown(link, trip.listed, trip.errand.ours)
+
+
+def _close_unknown(link: Link, pulls: Sequence[PullRequest], ours: Collection[str]) -> None:
+    prefix = branch_prefix(link.remote.branch, "pull")
+    for found in pulls:
+        if found.open and found.branch.startswith(prefix) and found.branch not in ours:
+            link.forge.close(found.number, _STRAY)
+
+
+def close_strays(link: Link, ours: Collection[str]) -> None:
+    """Closes the pull requests that the ledger does not know, as after its loss. Their branches go too."""
+    _close_unknown(link, list(link.forge.pulls("open")), ours)
+    if left := link.remote.branches(branch_prefix(link.remote.branch, "pull") + "*").keys() - set(ours):
+        link.remote.update(dict.fromkeys(left, ("", None)))

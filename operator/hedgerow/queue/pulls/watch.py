@@ -1,0 +1,120 @@
+"""What is known of one pull request between calls. A restart forgets it, and reads it again. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hedgerow.api.candidate import CandidatePhase
+from hedgerow.forge.forge import PullRequest, Status
+from hedgerow.forge.webhook import Changed, Checked, Hint, Pushed, Reviewed
+from hedgerow.ledger.records import Closing, Pull
+from hedgerow.queue.pulls.visits import Sighting
+from hedgerow.queue.route import next_look, pause
+
+# How long others wait for one that was green, and is being checked again on a newer target.
+_TURN_SECONDS = 3600
+# Forges refuse a merge for a moment after each push.
+_PASSING_REFUSALS = 4
+_MAX_REFUSED_SECONDS = 1800
+_MAX_LOG = 16384
+
+
+@dataclass
+class Watch:
+    read: bool = True
+    """Its state is due to be read."""
+    reviews: bool = True
+    updated: float = 0
+    pushed_at: float = 0
+    checks_at: float = 0
+    checked: str = ""
+    """The commit that `checks` are about."""
+    checks: Sequence[Status] = ()
+    was_green: bool = False
+    target_fails: bool = False
+    approvals: int = 0
+    refusal: str = ""
+    refusals: int = 0
+    merge_after: float = 0
+    missed: int = 0
+    """How often the merge that the API reports was not on the target."""
+    failures: int = 0
+    retry_at: float = 0
+
+    def is_green(self, pull: Pull, names: Sequence[str]) -> bool:
+        passed = {status.name for status in self.checks if status.outcome == "passed"}
+        return self.checked == pull.commit and passed.issuperset(names)
+
+    def is_in_line(self, pull: Pull, names: Sequence[str], approvals: int, now: float) -> bool:
+        """Whether being brought up to date is all that it lacks."""
+        resting = self.refusals >= _PASSING_REFUSALS and now < self.merge_after
+        green = self.is_green(pull, names) or (self.was_green and now - self.pushed_at < _TURN_SECONDS)
+        return green and self.approvals >= approvals and not resting and not self.failures
+
+    def hear(self, pull: Pull, target: str, hint: Hint) -> None:
+        match hint:
+            case Checked(commit, _) if commit == pull.commit:
+                self.checks_at, self.merge_after = 0, 0
+            case Reviewed(number) if number == pull.number:
+                self.reviews, self.merge_after = True, 0
+            case Pushed(branch, commit) if branch == pull.branch:
+                self.read |= commit not in (pull.pushed, *pull.earlier)
+            case Changed(number, _, base, head, is_open) if number == pull.number:
+                self.read |= not is_open or base != target or head not in (pull.pushed, *pull.earlier)
+
+    def listed(self, pull: Pull, target: str, found: PullRequest, at: float) -> None:
+        self.read |= not found.open or found.base != target or found.head != pull.pushed
+        if found.updated != self.updated:
+            self.reviews, self.merge_after = True, 0
+        # Forges count whole seconds, so another change in the same one would not show.
+        self.updated = found.updated if found.updated < at - 1 else 0
+
+    def saw(self, seen: Sighting, interval: float, now: float) -> None:
+        visit, pull = seen.visit, seen.visit.pull
+        if seen.head == pull.commit != pull.pushed:
+            self.pushed_at, self.checks_at, self.target_fails = now, now + interval, False
+        if seen.error:
+            # A merge whose answer was lost may have happened.
+            self.read |= bool(visit.merge) or not pull.number
+            self.failures += 1
+            self.retry_at = now + pause(self.failures)
+            return
+        self.read, self.failures = seen.merged, 0
+        if seen.checks is not None:
+            self.checked, self.checks, self.target_fails = pull.commit, seen.checks, seen.target_fails
+            self.checks_at = next_look(self.pushed_at or now, interval, now)
+            outcomes = {status.outcome for status in seen.checks}
+            self.was_green = outcomes <= {"passed"} or (self.was_green and "failed" not in outcomes)
+        if seen.reviews:
+            self.reviews, self.approvals = False, seen.reviews.approvals
+        if seen.refusal or seen.merged:
+            self.refusal, self.refusals = seen.refusal, self.refusals + 1
+            self.merge_after = now + min(2 ** min(self.refusals, 20) / 2, _MAX_REFUSED_SECONDS)
+            if self.refusals % _PASSING_REFUSALS == 0:
+                self.read, self.checked, self.checks_at = True, "", 0
+
+    def waits_for(self, pull: Pull, names: Sequence[str], approvals: int) -> str:
+        """Empty if it waits only to be merged."""
+        outcomes = {status.name: status.outcome for status in self.checks if self.checked == pull.commit}
+        if unmet := [name for name in names if outcomes.get(name) != "passed"]:
+            red = ", which the target itself fails" if self.target_fails else ""
+            return f"the forge's checks: {', '.join(unmet)}{red}"
+        if self.approvals < approvals:
+            return f"reviews: {self.approvals} of {approvals} approvals"
+        if self.refusal and self.refusals >= _PASSING_REFUSALS:
+            return f"the forge, which will not merge it: {self.refusal}"
+        return ""
+
+
+def objection(seen: Sighting, where: str) -> Closing | None:
+    """What the next attempt must answer, if anything."""
+    failed = [s for s in seen.checks or () if s.outcome == "failed" and not seen.target_fails]
+    logs = [f"--- {status.name}\n{status.detail[: _MAX_LOG // 4]}" for status in failed]
+    if seen.reviews and seen.reviews.objectors:
+        reason, what = "ChangesRequested", f"{', '.join(seen.reviews.objectors)} asked for changes"
+        logs.insert(0, seen.reviews.comments)
+    elif failed:
+        reason, what = "CheckFailed", f"{', '.join(status.name for status in failed)} failed"
+    else:
+        return None
+    log = "\n".join(logs)[:_MAX_LOG].encode(errors="replace").decode()
+    return Closing(reason=reason, message=f"{what} on {where}", log=log, verdict=CandidatePhase.NEEDS_REPLAN)
