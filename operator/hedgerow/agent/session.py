@@ -26,6 +26,7 @@ from hedgerow.agent.worktree import Worktree
 from hedgerow.contract.options import Steps, WorkspaceOptions
 from hedgerow.contract.workspace import Answer, Assignment, Finish, Outcome
 from hedgerow.gate.writes import refusal
+from hedgerow.git import linked
 
 log = logging.getLogger(__name__)
 
@@ -92,6 +93,7 @@ class Session:
     def _check_out(self, git: Git, assignment: Assignment) -> Worktree:
         settings, base = self._settings, assignment.contract.base_commit
         checkout.move_to(git, base)
+        linked.bring(git, settings.workspace, settings.remote, assignment.submodules, assignment.lfs)
         if assignment.previous and assignment.previous.commit:
             checkout.fetch_previous(git, assignment.previous.commit)
         brought = [file.path for file in self._options.files]

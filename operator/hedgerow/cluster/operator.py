@@ -19,6 +19,7 @@ from hedgerow.cluster.store import Key
 from hedgerow.cluster.surroundings import Sweeper
 from hedgerow.cluster.tasks import Tasks
 from hedgerow.cluster.tokens import Tokens
+from hedgerow.cluster.webhooks import Webhooks
 from hedgerow.cluster.work import Work
 from hedgerow.engine.engine import Listener
 from hedgerow.gateway import server, tls
@@ -117,10 +118,10 @@ async def _listen(
 async def serve(settings: Settings, planner: Planner) -> None:
     """Runs until SIGTERM."""
     async with contextlib.AsyncExitStack() as stack:
-        listed = asyncio.Event()
+        listed, hooks = asyncio.Event(), Webhooks()
         await _listen(
             stack,
-            health.application(listed.is_set),
+            health.application(listed.is_set, hooks),
             settings.listen_address,
             settings.health_listen_port,
             None,
@@ -131,6 +132,7 @@ async def serve(settings: Settings, planner: Planner) -> None:
         api = await Api.connect()
         stack.push_async_callback(api.close)
         context = Context(settings, api, certificate)
+        hooks.engines = context.engines
         reconcilers = Reconcilers(context, planner)
         stack.push_async_callback(reconcilers.served.stop_all)
         # Everything is listed before anything is decided: a claim whose task is missing gets cancelled.

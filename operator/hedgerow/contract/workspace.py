@@ -61,6 +61,9 @@ class Assignment(Model):
     inputs: tuple[Artifact, ...] = ()
     outputs: tuple[Output, ...] = ()
     previous: Handover | None = None
+    submodules: tuple[str, ...] = ()
+    lfs: tuple[str, ...] = ()
+    """With `submodules`, what to check out beside the repository's own files."""
 
 
 class Heartbeat(Model):

@@ -56,6 +56,8 @@ class Attempts:
             inputs=claim.inputs,
             outputs=task.spec.outputs,
             previous=previous,
+            submodules=tuple(submodule.path for submodule in self._coordinator.spec.upstream.submodules),
+            lfs=self._coordinator.spec.upstream.lfs,
         )
 
     def refuses(self, attempt: str, generation: int, artifact: Artifact) -> Answer | None:
