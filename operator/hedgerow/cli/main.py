@@ -13,6 +13,7 @@ from hedgerow.cli.files import UnusableInput
 VERBS = {
     "new": "hand out a task",
     "status": "show the repositories and their tasks",
+    "web": "show the repositories in a browser: owners, waits, the queue and each task",
     "why": "say why a task is where it is, and what moves it on",
     "who": "show who holds a path or a resource",
     "logs": "print what a task's runner or checks printed",

@@ -1,0 +1,1 @@
+"""The web page: its files, and the server on loopback that hands them out."""

@@ -1,0 +1,133 @@
+// Polls the scene, and draws again whatever has changed.
+
+import { enter, get, json } from "./calls.js";
+import { address, assignHues, byId, clock, fill, h, place, tick } from "./elements.js";
+import { drawQueue, drawTasks, drawWaits, holds } from "./lists.js";
+import { drawMap, failMap } from "./map.js";
+import { drawTask, failTask } from "./task.js";
+
+const PAUSE = 2000;
+// However large the repository, one page keeps the operator busy for at most this share of the time.
+const DUTY = 0.1;
+
+let scene = null;
+let [round, timer] = [0, 0];
+const drawn = new Map();
+
+// Runs `draw` unless it has already drawn these inputs to the end.
+async function unlessDrawn(part, inputs, draw) {
+  const [mine, text] = [round, JSON.stringify(inputs)];
+  if (drawn.get(part) === text) return;
+  drawn.delete(part);
+  if ((await draw(() => mine === round)) !== false && mine === round) drawn.set(part, text);
+}
+
+function trouble(...words) {
+  byId("trouble").hidden = !words[0];
+  // A screen reader announces every change.
+  if (byId("trouble").textContent !== words.join("")) fill(byId("trouble"), words);
+}
+
+async function chooseRepository() {
+  const select = byId("repository");
+  if (![...select.options].some((option) => option.value === place().repository)) {
+    const names = await (await get("/repositories")).json();
+    if (!names.length) throw new Error("There is no Repository.");
+    fill(select, names.map((name) => h("option", name)));
+    if (!names.includes(place().repository)) history.replaceState(null, "", address({ repository: names[0] }));
+  }
+  select.value = place().repository;
+  document.title = `${select.value} · Hedgerow`;
+}
+
+function drawScene() {
+  const { problem, suspended, branch, target } = scene;
+  document.querySelector("main").hidden = false;
+  trouble(problem ? `${problem.reason}: ${problem.message}` : suspended ? "Suspended: no new claims are granted." : "");
+  fill(byId("target"), `${branch} at `, h("code", target.slice(0, 10)));
+  assignHues(scene.tasks.filter(holds).map((row) => row.task));
+  for (const draw of [drawTasks, drawWaits, drawQueue]) draw(scene);
+}
+
+async function updateMap(current) {
+  try {
+    const folder = await json(`map?${new URLSearchParams({ folder: place().folder ?? "" })}`);
+    return current() && drawMap(folder);
+  } catch (error) {
+    if (current()) failMap(error.message);
+    return false;
+  }
+}
+
+async function updateTask(name, row, current) {
+  try {
+    if (!row) throw new Error("There is no such task, or it was deleted.");
+    const [brief, record] = await Promise.all([json(`tasks/${name}/brief`), json(`tasks/${name}`)]);
+    if (current()) await unlessDrawn("task", [place(), row, brief, record], () => drawTask(row, brief, record));
+  } catch (error) {
+    drawn.delete("task");
+    if (current()) failTask(name, error.message);
+  }
+}
+
+// With `fresh` off, the scene that is at hand will do.
+async function update(fresh = true) {
+  const [mine, began] = [++round, performance.now()];
+  const current = () => mine === round;
+  clearTimeout(timer);
+  try {
+    await enter();
+    await chooseRepository();
+    const { repository, folder, task } = place();
+    if (fresh || scene?.repository !== repository) {
+      if (scene?.repository !== repository) document.querySelector("main").hidden = true;
+      const { now, ...rest } = await json("scene");
+      if (!current()) return;
+      [scene, clock.now] = [{ repository, ...rest }, now];
+    }
+    await unlessDrawn("scene", [place(), scene], drawScene);
+    showTask(task);
+    const claims = scene.tasks.filter(holds).map((row) => [row.task, row.generation]);
+    await Promise.all([
+      unlessDrawn("map", [repository, folder, scene.target, claims], updateMap),
+      task && updateTask(task, scene.tasks.find((row) => row.task === task), current),
+    ]);
+    tick();
+  } catch (error) {
+    drawn.delete("scene");
+    if (current()) trouble(error.message);
+  }
+  const pause = Math.max(PAUSE, Math.min((performance.now() - began) / DUTY, 60_000));
+  if (current()) timer = setTimeout(() => document.hidden || update(), pause);
+}
+
+function showTask(name = "") {
+  const pane = byId("task");
+  const before = pane.dataset.name ?? "";
+  [pane.hidden, byId("list").hidden, pane.dataset.name] = [!name, Boolean(name), name];
+  if (name === before) return;
+  drawn.delete("task");
+  fill(pane, h("p.quiet", "Loading…"));
+  if (name) pane.focus();
+  else if (!document.activeElement.closest("header")) {
+    (byId("tasks").querySelector(`[data-key="${CSS.escape(before)}"]`) ?? byId("filter")).focus();
+  }
+}
+
+addEventListener("hashchange", () => {
+  if (scene?.repository === place().repository) drawMap();
+  update(false);
+});
+document.addEventListener("visibilitychange", () => document.hidden || update());
+byId("repository").onchange = ({ target }) => (location.hash = new URLSearchParams({ repository: target.value }));
+byId("filter").oninput = () => drawTasks(scene);
+addEventListener("keydown", (event) => {
+  if (byId("reader").open || event.target.matches("input, select")) return;
+  if (event.key === "/") {
+    event.preventDefault();
+    showTask();
+    byId("filter").focus();
+  }
+  if (event.key === "/" || event.key === "Escape") location.hash = address({ task: "" });
+});
+update();

@@ -1,0 +1,180 @@
+"""Who owns how many of a tree's files, folder by folder.
+
+A folder is counted again only when it changes, or a claim that can reach it does.
+"""
+
+import heapq
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import count, takewhile
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from cachetools import LRUCache
+
+from hedgerow.contract.globs import DEEP, Glob, foldings, is_wild
+from hedgerow.contract.index import ClaimIndex
+from hedgerow.contract.scope import Access, Scope
+from hedgerow.gate.verdict import printable
+from hedgerow.git import trees
+from hedgerow.git.objects import Objects
+
+MAX_STEPS = 2_000_000
+MAX_CHILDREN = 300
+MAX_TILES = 2000
+_MAX_OWNERS = 8
+# Up to here, asking each claim is quicker than asking an index.
+_FEW_CLAIMS = 6
+# A tile's area grows this much slower than its files do, so that small folders can still be seen.
+_FLATTENING = 0.6
+_SMALLEST_OPEN_SHARE = 0.004
+
+Json = dict[str, Any]
+
+
+class _Reach(NamedTuple):
+    task: str
+    scope: Scope
+    rest: Glob
+    """The folded names that its grant still has to meet, before any wildcard."""
+
+
+class _Place(NamedTuple):
+    """A file or a folder, with the claims that may own something in it."""
+
+    path: str
+    tree: str | None
+    near: tuple[_Reach, ...]
+
+
+class _Tally(NamedTuple):
+    files: int
+    owners: Counter[str]
+
+
+_tallies: LRUCache[_Place, _Tally] = LRUCache(500_000, lambda tally: 4 + 2 * len(tally.owners))
+# Also keeps all viewers together from taking more than one thread's time from the operator.
+_one_at_a_time = threading.Lock()
+
+
+class _Survey:
+    def __init__(self, objects: Objects, claims: Mapping[str, Scope]) -> None:
+        self._objects, self._claims = objects, claims
+        self._steps = 0
+
+    def root(self, commit: str) -> _Place:
+        near = (
+            _Reach(task, scope, tuple(takewhile(lambda name: name != DEEP and not is_wild(name), glob)))
+            for task, scope in self._claims.items()
+            for glob, _ in scope.globs
+        )
+        return _Place("", self._objects.tree_of(commit), tuple(near))
+
+    def children(self, folder: _Place) -> dict[bytes, _Place]:
+        assert folder.tree
+        listing = self._objects.listing(folder.tree)
+        self._steps += len(listing)
+        if self._steps > MAX_STEPS or folder.path.count("/") > trees.MAX_DEPTH:
+            raise trees.TooLarge(f"a map shows up to {MAX_STEPS} files, {trees.MAX_DEPTH} folders deep")
+        anywhere = tuple(reach for reach in folder.near if not reach.rest)
+        named: dict[str, list[_Reach]] = defaultdict(list)
+        for reach in folder.near:
+            if reach.rest:
+                named[reach.rest[0]].append(reach._replace(rest=reach.rest[1:]))
+        prefix, found = folder.path + "/" * bool(folder.path), {}
+        for raw, (mode, _, oid) in listing.items():
+            name, near = trees.decode(raw), anywhere
+            if named:
+                near += tuple(reach for form in foldings(name) for reach in named.get(form, ()))
+            found[raw] = _Place(prefix + name, oid.hex() if int(mode, 8) == trees.FOLDER else None, near)
+        return found
+
+    def tally(self, place: _Place) -> _Tally:
+        if place.tree is None:
+            return _Tally(1, Counter(self._owners(place)))
+        key = place if place.near else place._replace(path="")
+        if (known := _tallies.get(key)) is None:
+            files, owners = 0, Counter[str]()
+            for child in self.children(place).values():
+                if child.tree:
+                    below = self.tally(child)
+                    files += below.files
+                    owners.update(below.owners)
+                else:
+                    files += 1
+                    for task in self._owners(child):
+                        owners[task] += 1
+            known = _tallies[key] = _Tally(files, owners)
+        return known
+
+    def _owners(self, file: _Place) -> Sequence[str]:
+        if len(file.near) > _FEW_CLAIMS:
+            return self._index.holders(file.path)
+        for task, scope, rest in file.near:
+            if not rest and scope.access(file.path) is Access.ALLOWED:
+                return (task,)
+        return ()
+
+    @cached_property
+    def _index(self) -> ClaimIndex:
+        index = ClaimIndex()
+        for task, scope in self._claims.items():
+            index.add(task, scope, ())
+        return index
+
+    def open(self, folder: _Place) -> list[tuple[Json, _Place | None]]:
+        """Its tiles, largest first. In a crowd the owned ones are kept, and one tile stands for the rest."""
+        found = [(name, place, self.tally(place)) for name, place in self.children(folder).items()]
+        found.sort(key=lambda each: (not each[2].owners, -each[2].files))
+        tiles: list[tuple[Json, _Place | None]] = [
+            (_tile(printable(trees.decode(name)), tally) | {"key": place.tree and quote(name)}, place)
+            for name, place, tally in found[:MAX_CHILDREN]
+        ]
+        if rest := [tally for _, _, tally in found[MAX_CHILDREN:]]:
+            owners = Counter[str]()
+            for tally in rest:
+                owners.update(tally.owners)
+            tiles.append((_tile(f"{len(rest):,} more", _Tally(sum(t.files for t in rest), owners)), None))
+        return sorted(tiles, key=lambda each: -each[0]["weight"])
+
+
+def _tile(name: str, tally: _Tally) -> Json:
+    return {
+        "name": name,
+        "files": tally.files,
+        "weight": round(max(tally.files, 1) ** _FLATTENING, 2),
+        "owned": tally.owners.total(),
+        "owners": tally.owners.most_common(_MAX_OWNERS),
+    }
+
+
+def draw(objects: Objects, commit: str, claims: Mapping[str, Scope], names: Sequence[bytes]) -> Json:
+    """Nested tiles for a folder, or for the nearest one above it that exists. Raises `trees.TooLarge`."""
+    with _one_at_a_time:
+        survey, trail = _Survey(objects, claims), []
+        place = survey.root(commit)
+        for name in names:
+            if (below := survey.children(place).get(name)) is None or below.tree is None:
+                break
+            place = below
+            trail.append({"name": printable(trees.decode(name)), "key": quote(name)})
+        top = _tile("", survey.tally(place)) | {"trail": trail}
+        # The folders that get the most of the screen are opened first.
+        order, drawn = count(), 0
+        waiting = [(-1.0, next(order), top, place)]
+        while waiting and drawn < MAX_TILES:
+            share, _, tile, place = heapq.heappop(waiting)
+            children = survey.open(place)
+            tile["children"] = [child for child, _ in children]
+            drawn += len(children)
+            weight = sum(child["weight"] for child in tile["children"])
+            for child, below in children:
+                if (
+                    below
+                    and below.tree
+                    and -(part := share * child["weight"] / weight) > _SMALLEST_OPEN_SHARE
+                ):
+                    heapq.heappush(waiting, (part, next(order), child, below))
+        return top
