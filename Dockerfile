@@ -11,6 +11,9 @@ RUN apt-get update -qq \
  && useradd --uid 65532 --gid 65532 --no-log-init --home-dir /tmp --password '*' hedgerow
 
 FROM system
+RUN apt-get update -qq \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends git-lfs \
+ && git lfs uninstall --system --skip-repo && rm -rf /var/lib/apt/lists/* /var/cache/apt
 ENV PATH=/opt/hedgerow/venv/bin:$PATH PYTHONUNBUFFERED=1
 COPY requirements/runtime.txt /opt/hedgerow/
 RUN python3 -m venv /opt/hedgerow/venv \

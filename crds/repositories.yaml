@@ -125,6 +125,38 @@ spec:
                         pattern: ^[^<>\x00-\x20]+$
                         type: string
                         default: hedgerow@hedgerow.invalid
+                  submodules:
+                    description: The submodules to check out. Others stay empty.
+                    maxItems: 100
+                    type: array
+                    items:
+                      description: A submodule that workspaces and checks may read.
+                      required:
+                      - path
+                      - url
+                      type: object
+                      properties:
+                        path:
+                          description: Where it is, from the root of the repository. One inside another is listed
+                            too.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        url:
+                          description: Its address. The upstream's credentials are used only if it is on the same
+                            host.
+                          maxLength: 2048
+                          pattern: ^(https://[^@/\s]+|ssh://([\w.-]+@)?\w[^@/\s]*)/\S+$|^\w[\w.-]*@\w[\w.-]*:\S+$
+                          type: string
+                  lfs:
+                    description: The Git LFS files to check out, written as in `.gitignore`; `*` is all. Others
+                      stay pointers.
+                    maxItems: 100
+                    type: array
+                    items:
+                      maxLength: 1024
+                      pattern: ^[^,\x00\r\n]+$
+                      type: string
               branch:
                 description: The target branch. Immutable.
                 maxLength: 200
@@ -1078,6 +1110,9 @@ spec:
                 type: string
               epoch:
                 description: The life of the ledger. It changes when the ledger is lost or restored.
+                type: string
+              haltToken:
+                description: While landing is stopped, what `spec.acknowledge` must be set to.
                 type: string
               policyGeneration:
                 description: Rises with each change of policy or checks.

@@ -1,5 +1,8 @@
 """Every metric. Labels take their values from small fixed sets, apart from the repository's name."""
 
+import os
+from pathlib import Path
+
 from prometheus_client import Counter, Gauge, Histogram
 
 _FAST = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -42,10 +45,49 @@ WEBHOOKS = Counter("hedgerow_webhooks", "Webhooks, by whether they were signed."
 PROBLEM = Gauge(
     "hedgerow_repository_problem", "1 while something keeps changes from landing.", ["repository", "reason"]
 )
+VOLUME_SIZE = Gauge("hedgerow_volume_size_bytes", "Size of the volume that holds the ledgers.")
+VOLUME_FREE = Gauge("hedgerow_volume_free_bytes", "Space on it that the operator can still use.")
+VOLUME_INODES = Gauge("hedgerow_volume_inodes", "Files that it can hold; 0 if it has no such limit.")
+VOLUME_FREE_INODES = Gauge("hedgerow_volume_free_inodes", "Files that the operator can still make on it.")
+
+_RECLAIM_REASONS = (
+    "LeaseExpired",
+    "DeadlineExceeded",
+    "StartTimeout",
+    "WorkspaceLost",
+    "SidecarFailed",
+    "RunnerFailed",
+)
+
+
+def measure_volume(path: Path) -> None:
+    VOLUME_SIZE.set_function(lambda: (found := os.statvfs(path)).f_blocks * found.f_frsize)
+    VOLUME_FREE.set_function(lambda: (found := os.statvfs(path)).f_bavail * found.f_frsize)
+    VOLUME_INODES.set_function(lambda: os.statvfs(path).f_files)
+    VOLUME_FREE_INODES.set_function(lambda: os.statvfs(path).f_favail)
+
+
+def _by_repository() -> list[Counter | Gauge | Histogram]:
+    found = (each for each in list(globals().values()) if isinstance(each, Counter | Gauge | Histogram))
+    return [metric for metric in found if "repository" in metric._labelnames]
+
+
+def start(repository: str) -> None:
+    """Prometheus sees a counter's first step only if it saw a 0 before. A sum over a label needs just one."""
+    for metric in _by_repository():
+        if metric._labelnames == ("repository",):
+            metric.labels(repository)
+    DELIVERY_ERRORS.labels(repository, "UpstreamUnreachable")
+    for result in ("passed", "failed"):
+        CHECK_DURATION.labels(repository, result)
+    for reason in _RECLAIM_REASONS:
+        RECLAIMS.labels(repository, reason)
+    for verdict in ("Accepted", "NeedsReview", "NeedsReplan", "Rejected", "Fenced"):
+        FENCE_DECISIONS.labels(repository, verdict, "")
 
 
 def forget(repository: str) -> None:
     """Drops the series of a repository that is no longer served."""
-    for metric in list(globals().values()):
-        if isinstance(metric, Counter | Gauge | Histogram) and metric is not CLAIMS:
+    for metric in _by_repository():
+        if metric is not CLAIMS:
             metric.remove_by_labels({"repository": repository})

@@ -9,18 +9,25 @@ import ssl
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx2
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from hack.cluster import KUBECTL
 from hack.tools import BIN, ROOT, provide
 from hedgerow.gateway import tls
+from hedgerow.git.command import git
 from tests.support.cluster import image, restricted_pod
+from tests.support.repos import IDENTITY
 
 PERSON, BOT = "maintainer", "hedgerow"
 SCOPES = ["write:repository", "write:issue", "write:user"]
+_TOOLS = {"PATH": f"{BIN}:{os.environ['PATH']}"}
+_SIGNER = Ed25519PrivateKey.generate()
 
 
 def certificate(folder, host):
@@ -37,7 +44,7 @@ def on_loopback(folder):
     pem, ca = certificate(folder, "gitea.example")
     (folder / "tls.pem").write_text(pem)
     env = _settings("localhost", port, folder, folder / "tls.pem") | {"ADDRESS": "127.0.0.1"}
-    path = {"PATH": f"{BIN}:{os.environ['PATH']}", "HOME": str(folder)}
+    path = _TOOLS | {"HOME": str(folder)}
     with (folder / "output.log").open("w") as log, _running([ROOT / "images/gitea/serve"], env | path, log):
         url = f"https://localhost:{port}"
         yield Gitea(url, url, ca, env["PASSWORD"], (folder / "log/access.log").read_text)
@@ -79,7 +86,14 @@ def in_cluster(ns):
 
 def _settings(host, port, folder, pem):
     password = secrets.token_hex(12)
-    values = {"HOST": host, "PORT": port, "GITEA_WORK_DIR": folder, "TLS_FILE": pem, "PASSWORD": password}
+    values = {
+        "HOST": host,
+        "PORT": port,
+        "GITEA_WORK_DIR": folder,
+        "TLS_FILE": pem,
+        "PASSWORD": password,
+        "SIGNER": _SIGNER.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode(),
+    }
     return {name: str(value) for name, value in values.items()}
 
 
@@ -93,6 +107,8 @@ def _running(command, env, log):
 
 
 class Gitea:
+    signing_key = _SIGNER.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()).decode()
+
     def __init__(self, url, public_url, ca, password, access_log):
         """`url` is the address from here, and `public_url` the one that the operator uses."""
         self.url, self.public_url, self.ca, self._access_log = url, public_url, ca, access_log
@@ -253,3 +269,27 @@ class Project:
 
     def read(self, path):
         return self.server.ask("GET", f"{self.path}/raw/{path}").raise_for_status().text
+
+    def link_in(self, folder):
+        """Adds the LFS files art/{logo,film}.png and the private submodule vendor/lib."""
+        provide("git-lfs")
+        library = self.server.create({"lib.txt": "from the library\n"})
+        (folder / "ca.pem").write_text(self.server.ca)
+        remote = self.url.replace(self.server.public_url, self.server.url)
+        settings = [f"http.sslCAInfo={folder / 'ca.pem'}", "lfs.locksverify=false"]
+        login = remote.replace("://", f"://{PERSON}:{self.server.tokens[PERSON]}@")
+        git(folder, "clone", "-q", *(f"--config={s}" for s in settings), login, "person", env=_TOOLS)
+        run = partial(git, folder / "person", env=IDENTITY | _TOOLS)
+        run("lfs", "install", "--local")
+        run("lfs", "track", "*.png")
+        (folder / "person/art").mkdir()
+        for name in ("logo", "film"):
+            (folder / f"person/art/{name}.png").write_text(f"the {name} itself\n")
+        (folder / "person/.gitmodules").write_text(
+            '[submodule "lib"]\npath = vendor/lib\nurl = ../gone.git\n'
+        )
+        run("add", ".")
+        run("update-index", "--add", "--cacheinfo", f"160000,{library.head()},vendor/lib")
+        run("commit", "-qm", "Link things in")
+        run("push", "-q")
+        return {"lfs": ["art/logo.png"], "submodules": [{"path": "./vendor/lib/", "url": library.url}]}

@@ -13,7 +13,7 @@ from dataclasses import replace
 from aiohttp import web
 
 from hedgerow.api.ownership import OwnershipSpec
-from hedgerow.api.repository import RepositoryStatus
+from hedgerow.api.repository import RepositorySpec, RepositoryStatus
 from hedgerow.engine.engine import Engine, Listener, now
 from hedgerow.gateway import callers, tls
 from hedgerow.gateway.server import application
@@ -27,10 +27,14 @@ READER = "reader"
 
 
 class Local:
-    """An attempt's token is its id. `upstream` may be filled beforehand, in place of `files`."""
+    """An attempt's token is its id. `upstream` may be filled beforehand, in place of `files`.
 
-    def __init__(self, folder, files=None, **spec):
+    With a `secret`, the spec names its own upstream.
+    """
+
+    def __init__(self, folder, files=None, secret=None, **spec):
         self.folder = folder
+        self.secret = secret or {}
         self.upstream = Repo(folder / "upstream.git")
         if not self.upstream.git("for-each-ref"):
             self.upstream.commit(files or {"README.md": "shop\n"}, branch="main")
@@ -53,14 +57,13 @@ class Local:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     async def _start(self):
-        async def no_secret():
-            return {}
+        async def secret():
+            return {key: value.encode() for key, value in self.secret.items()}
 
         async def no_tasks():
             return []
 
-        spec = repository_spec(self.upstream.path, **self._fields)
-        self.engine = Engine(self.folder / "ledgers", NAME, spec, no_secret, Listener(), plan)
+        self.engine = Engine(self.folder / "ledgers", NAME, self._spec(), secret, Listener(), plan)
         await self.engine.open(no_tasks, RepositoryStatus())
         self.ledger = self.engine.ledger
         self._work = asyncio.create_task(self.engine.run())
@@ -101,8 +104,12 @@ class Local:
 
     def configure(self, **fields):
         self._fields |= fields
-        spec = repository_spec(self.upstream.path, **self._fields)
-        self._loop.call_soon_threadsafe(self.engine.configure, spec)
+        self._loop.call_soon_threadsafe(self.engine.configure, self._spec())
+
+    def _spec(self):
+        if self.secret:
+            return RepositorySpec.model_validate(self._fields)
+        return repository_spec(self.upstream.path, **self._fields)
 
     def call(self, function, *args):
         """`function(*args, now)` on the ledger's thread, such as `engine.coordinator.reclaim`."""

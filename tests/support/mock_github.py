@@ -198,8 +198,8 @@ class GitHub:
     def _installation(self):
         return {"id": 7}
 
-    def _token(self, installation, repositories):
-        if (installation, repositories) != (7, ["shop"]):
+    def _token(self, installation, repositories=("shop",)):
+        if (installation, *repositories) != (7, "shop"):
             raise Denied(422, "Validation Failed")
         self.tokens.add(token := "ghs_" + secrets.token_hex(8))
         return {"token": token, "expires_at": _stamp(self.token_seconds)}

@@ -254,6 +254,9 @@ spec:
                 type: array
                 items:
                   type: string
+              pullRequest:
+                description: The address of its pull request.
+                type: string
               commit:
                 description: The commit on the target.
                 type: string

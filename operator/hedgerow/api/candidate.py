@@ -72,5 +72,7 @@ class CandidateStatus(Status):
     """The end of the failed check's log."""
     flaky: tuple[str, ...] = ()
     """Checks that failed and then passed on the same tree."""
+    pull_request: str = ""
+    """The address of its pull request."""
     commit: str = ""
     """The commit on the target."""

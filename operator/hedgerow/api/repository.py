@@ -1,9 +1,10 @@
 """`Repository`: one target branch, and how changes reach it."""
 
+import re
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hedgerow.api.forge import DeliveryMode, ForgeSettings
 from hedgerow.api.pods import Check, Container, DatabaseProfile, RunnerProfile
@@ -30,6 +31,23 @@ class Identity(Model):
     """The committer's address."""
 
 
+class Submodule(Model):
+    """A submodule that workspaces and checks may read."""
+
+    path: Annotated[str, Field(min_length=1, max_length=1024)]
+    """Where it is, from the root of the repository. One inside another is listed too."""
+    url: GitUrl
+    """Its address. The upstream's credentials are used only if it is on the same host."""
+
+    @field_validator("path")
+    @classmethod
+    def _inside(cls, path: str) -> str:
+        steps = [step for step in path.strip().split("/") if step not in ("", ".")]
+        if not steps or {"..", ".git"} & {step.lower() for step in steps}:
+            raise ValueError("must be a path in the repository, without `..` or `.git`")
+        return "/".join(steps)
+
+
 class Upstream(Model):
     """The git server that holds the target branch."""
 
@@ -41,6 +59,17 @@ class Upstream(Model):
     """How often to look for commits that others pushed."""
     committer: Identity = Identity()
     """The committer of what lands. The author stays the agent."""
+    submodules: Annotated[tuple[Submodule, ...], Field(max_length=100)] = ()
+    """The submodules to check out. Others stay empty."""
+    lfs: Annotated[
+        tuple[Annotated[str, Field(max_length=1024, pattern=r"^[^,\x00\r\n]+$")], ...], Field(max_length=100)
+    ] = ()
+    """The Git LFS files to check out, written as in `.gitignore`; `*` is all. Others stay pointers."""
+
+    @field_validator("lfs")
+    @classmethod
+    def _as_git_reads_them(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(re.sub(r"^(\./)+", "/", pattern.strip()) for pattern in patterns if pattern.strip())
 
 
 class QueueSettings(Model):
@@ -115,6 +144,8 @@ class RepositoryStatus(Status):
     """The target's newest known commit."""
     epoch: str = ""
     """The life of the ledger. It changes when the ledger is lost or restored."""
+    halt_token: str = ""
+    """While landing is stopped, what `spec.acknowledge` must be set to."""
     policy_generation: int = 0
     """Rises with each change of policy or checks."""
     claims: int = 0

@@ -31,7 +31,7 @@ async def reconcile(context: Context, key: Key) -> None:
     elif known := engine.ledger.candidates.get(key.name):
         # Between two rounds it is still being checked, and saying otherwise would only cost writes.
         checking = shown == CandidatePhase.CHECKING or any(
-            key.name in run.members for run in engine.queue.runs
+            key.name in run.members for run in (*engine.queue.runs, *engine.queue.on_forge)
         )
         await mirror(context, context.candidates, body, candidate_status(known, checking))
 

@@ -1,6 +1,7 @@
 """A check's Job, and what its pod's status means. No I/O."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 
 from hedgerow.api.repository import RepositorySpec
@@ -29,6 +30,8 @@ until git fetch -q --keep --depth=1 --no-auto-gc "$HEDGEROW_GATEWAY/v1/repo.git"
   sleep 1
 done
 git -c checkout.workers=0 checkout -q --detach "$HEDGEROW_COMMIT"
+[ -z "$HEDGEROW_LINKED" ] ||
+  python -P -m hedgerow.git.linked "$HEDGEROW_GATEWAY/v1/repo.git" "$HEDGEROW_LINKED"
 : >/run/hedgerow/ready
 """
 _WRAPPER = """\
@@ -49,8 +52,11 @@ def check_job(key: Key, run: Run, repository: RepositorySpec, settings: Settings
     check, commit = run.check, {"HEDGEROW_COMMIT": run.commit}
     starting, addresses = pods.databases(check.databases, repository.databases)
     env = {"CI": "true", "GIT_CONFIG_PARAMETERS": "'safe.directory=/workspace'", **commit}
+    upstream = repository.upstream
+    wanted = {"submodules": [submodule.path for submodule in upstream.submodules], "lfs": upstream.lfs}
+    linked = {"HEDGEROW_LINKED": json.dumps(wanted) if any(wanted.values()) else ""}
     containers = [
-        pods.own_container(CHECKOUT, ("sh", "-c", _CHECKOUT), settings, certificate, commit),
+        pods.own_container(CHECKOUT, ("sh", "-c", _CHECKOUT), settings, certificate, commit | linked),
         pods.work_container(
             CHECK,
             check,

@@ -1,12 +1,14 @@
-"""The probes and `/metrics`."""
+"""The probes, `/metrics` and webhooks."""
 
 from collections.abc import Callable
 
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
+from hedgerow.cluster import webhooks
 
-def application(ready: Callable[[], bool]) -> web.Application:
+
+def application(ready: Callable[[], bool], hooks: webhooks.Webhooks | None = None) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -23,4 +25,6 @@ def application(ready: Callable[[], bool]) -> web.Application:
             web.get("/metrics", make_aiohttp_handler()),
         ]
     )
+    if hooks:
+        app.router.add_post(webhooks.PATH, hooks.take)
     return app

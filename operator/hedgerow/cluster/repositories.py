@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from hedgerow import metrics
 from hedgerow.api.repository import RepositorySpec, RepositoryStatus
+from hedgerow.api.status import Condition
 from hedgerow.cluster.client import SECRET, ApiError, Body
 from hedgerow.cluster.context import Context
 from hedgerow.cluster.mirror import condition, mirror
@@ -41,6 +42,17 @@ def _branch_of(body: Body) -> str:
     return identity(body["spec"]["upstream"]["url"], body["spec"].get("branch", "main"))
 
 
+def _aspects(engine: Engine | None) -> tuple[Condition, ...]:
+    """`Ready` has room for one problem. These show each."""
+    if engine is None:
+        return ()
+    if failure := engine.problems.get("upstream"):
+        readable = condition("Readable", False, failure.reason, failure.message)
+    else:
+        readable = condition("Readable", True, "Fetched")
+    return readable, *engine.preflight.conditions
+
+
 class Repositories:
     def __init__(
         self,
@@ -57,6 +69,7 @@ class Repositories:
         self._listener_for = listener_for
         self._revisit = revisit
         self._served: dict[Key, _Served] = {}
+        metrics.measure_volume(context.settings.data)
 
     async def reconcile(self, key: Key) -> float | None:
         body, served = self._context.repositories.get(*key[:2]), self._served.get(key)
@@ -85,6 +98,7 @@ class Repositories:
                 body["metadata"]["uid"], spec, body["metadata"]["generation"]
             )
             self._context.closed.pop(key.served, None)
+            metrics.start(key.served)
             served.work = self._context.spawn(self._serve(key, served))
         else:
             served.generation, served.invalid = body["metadata"]["generation"], problem
@@ -189,6 +203,7 @@ class Repositories:
     async def _report(self, key: Key, body: Body) -> None:
         engine, served = self._context.engines.get(key.served), self._served.get(key)
         status = RepositoryStatus.model_validate(body.get("status", {}), extra="ignore")
+        status_shown = status.reason not in ("", "Opening")
         problem = (served and served.invalid) or self._context.closed.get(key.served)
         if engine:
             ledger, coordinator = engine.ledger, engine.coordinator
@@ -196,6 +211,7 @@ class Repositories:
             status = RepositoryStatus(
                 head=ledger.target,
                 epoch=ledger.terms.epoch,
+                halt_token=ledger.halt.token if ledger.halt else "",
                 policy_generation=ledger.terms.generation,
                 claims=len(ledger.live()),
                 waiting=sum(not wait.failed for wait in coordinator.waits.values()),
@@ -203,10 +219,12 @@ class Repositories:
             )
             metrics.QUEUE_DEPTH.labels(key.served).set(status.queued)
             metrics.OLDEST_WAIT.labels(key.served).set(now() - (coordinator.oldest_wait or now()))
+            if problem is None and not engine.preflight.conditions:
+                problem = Wait("Opening", "asking the upstream what it demands")
         elif problem is None:
-            if status.reason:
-                return
             problem = Wait("Opening", "fetching the upstream")
+        if problem and problem.reason == "Opening" and status_shown:
+            return
         if served and served.reported != (problem.reason if problem else ""):
             with contextlib.suppress(KeyError):
                 metrics.PROBLEM.remove(key.served, served.reported)
@@ -217,6 +235,6 @@ class Repositories:
             Wait("Suspended", "grants no new claims") if engine and engine.spec.suspend else Wait("Ready", "")
         )
         ready = condition("Ready", problem is None, said.reason, said.message)
-        status = status.but(reason=said.reason, message=said.message, conditions=(ready,))
+        status = status.but(reason=said.reason, message=said.message, conditions=(ready, *_aspects(engine)))
         warning = problem is not None and problem.reason != "Opening"
         await mirror(self._context, self._context.repositories, body, status, warning=warning)

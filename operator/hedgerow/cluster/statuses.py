@@ -75,7 +75,7 @@ def _where(
             return Phase.CANCELLING, "Fenced", f"fenced; waits until {claim.workspaces[0]} is gone"
         case State.FAILED:
             step = "" if claim.reason == "Cancelled" else "; raise spec.maxAttempts to try again"
-            return Phase.FAILED, claim.reason, claim.message + step
+            return Phase.FAILED, claim.reason, claim.message.rstrip(".") + step
         case State.YIELDED:
             return Phase.WAITING, claim.reason, claim.message
         case State.SUBMITTED if candidate and candidate.phase == CandidatePhase.NEEDS_REVIEW:
@@ -86,6 +86,8 @@ def _where(
             )
         case State.SUBMITTED:
             return Phase.SUBMITTED, "Queued", f"{claim.candidate} is in the queue"
+        case State.ACCEPTED if candidate and candidate.waits_for:
+            return Phase.SUBMITTED, "PullRequest", _pull_request(candidate)
         case State.ACCEPTED:
             return Phase.SUBMITTED, "Delivering", f"{claim.candidate} passed, and is being pushed"
     after = f", after {claim.reason}: {claim.message}" if claim.previous else ""
@@ -101,6 +103,10 @@ def _where(
     return Phase.PROVISIONING, "Starting", tally
 
 
+def _pull_request(candidate: Candidate) -> str:
+    return f"{candidate.pull_request or 'its pull request'} waits {candidate.waits_for}"
+
+
 def candidate_status(candidate: Candidate, checking: bool) -> CandidateStatus:
     phase, reason, message, receipt = candidate.phase, candidate.reason, candidate.message, candidate.receipt
     match phase:
@@ -110,6 +116,8 @@ def candidate_status(candidate: Candidate, checking: bool) -> CandidateStatus:
             message = "waits for a slot"
         case CandidatePhase.NEEDS_REVIEW:
             message = f"waits for approval: {message}"
+        case CandidatePhase.ACCEPTED if candidate.waits_for:
+            reason, message = "PullRequest", _pull_request(candidate)
         case CandidatePhase.ACCEPTED:
             message = "passed, and is being pushed"
         case CandidatePhase.LANDED if receipt:
@@ -118,6 +126,7 @@ def candidate_status(candidate: Candidate, checking: bool) -> CandidateStatus:
         violations=candidate.violations,
         findings=candidate.findings,
         log=candidate.log,
+        pull_request=candidate.pull_request,
         flaky=tuple(check.name for check in receipt.checks if check.flaky) if receipt else (),
         commit=receipt.commit if receipt else "",
     )

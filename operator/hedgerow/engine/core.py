@@ -15,6 +15,7 @@ from hedgerow.forge.link import Connection, Link
 from hedgerow.gate.gate import Gate
 from hedgerow.git.signing import Committer
 from hedgerow.git.transport import identity, tidied
+from hedgerow.ledger import backup
 from hedgerow.ledger.ledger import Ledger, directory_for
 from hedgerow.queue.courier import Courier
 from hedgerow.queue.delivery import Delivery
@@ -41,6 +42,7 @@ class Core:
 
     def open_ledger(self) -> tuple[str, ...]:
         """The commits that a fetch need not bring."""
+        backup.swap(self.directory)
         self.ledger = Ledger(self.directory, self.spec.branch)
         self._opened.callback(self.ledger.close)
         self.gate = Gate(self.ledger.objects, self.directory / "symbols")
@@ -52,7 +54,11 @@ class Core:
         for task in tasks:
             self.coordinator.want(task)
         delivery = self._delivery = Delivery(self.coordinator)
+        if (restored := self.directory / backup.RESTORED).exists():
+            # A backup may be behind in ways that neither Kubernetes nor the upstream shows.
+            seen = seen.but(epoch=backup.RESTORED)
         self.catch_up(tip, seen, now)
+        restored.unlink(missing_ok=True)
         self.submissions = Submissions(self.coordinator, self.gate)
         self.attempts = Attempts(self.coordinator, self.submissions)
         self._staging = Staging(self.name, self.ledger, self.gate)

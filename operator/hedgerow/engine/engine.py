@@ -20,13 +20,15 @@ from hedgerow.api.repository import RepositorySpec, RepositoryStatus
 from hedgerow.contract.workspace import Heartbeat, Standing
 from hedgerow.coordinator.retention import expire
 from hedgerow.coordinator.tasks import Task, Wait
+from hedgerow.engine.copies import Copies
 from hedgerow.engine.core import Core
 from hedgerow.forge.link import Link
 from hedgerow.forge.webhook import Hint
 from hedgerow.git.command import git
-from hedgerow.git.transport import UpstreamError, tidied
+from hedgerow.git.transport import Remote, UpstreamError, tidied
 from hedgerow.ledger.ledger import Record
-from hedgerow.ledger.records import Candidate, Claim, Pull
+from hedgerow.ledger.records import Candidate, Claim
+from hedgerow.ledger.refs import LedgerError
 from hedgerow.queue.landing import Planner
 from hedgerow.queue.route import Messenger, pause
 
@@ -74,12 +76,14 @@ class Engine(Core):
         self._listener = listener
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
+        self._closed = False
         self._decide_now = asyncio.Event()
         self._errands: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         # Forges ask for one call at a time, and two fetches would share FETCH_HEAD.
         self._on_the_way = asyncio.Lock()
         self.secret: Mapping[str, bytes] = {}
         """The upstream's Secret, as it was last read."""
+        self.copies = Copies(self.directory / "copies", self.remote)
 
     async def call(self, function: Callable[[*Ts, float], T], *args: *Ts) -> T:
         """Runs `function(*args, now)` on the ledger's thread, and then looks for what follows from it."""
@@ -89,6 +93,8 @@ class Engine(Core):
             self._decide_now.set()
 
     async def read(self, function: Callable[[], T]) -> T:
+        if self._closed:
+            raise LedgerError("the repository is closed")
         return await self._loop.run_in_executor(self._thread, function)
 
     async def store(self, content: bytes) -> str:
@@ -144,6 +150,7 @@ class Engine(Core):
 
     async def close(self) -> None:
         await self.read(self.close_ledger)
+        self._closed = True
         self._thread.shutdown(wait=False)
 
     def _announce_task(self, name: str) -> None:
@@ -152,9 +159,7 @@ class Engine(Core):
     def _announce(self, record: Record) -> None:
         if isinstance(record, Candidate):
             self._loop.call_soon_threadsafe(self._listener.candidate_changed, record.name)
-        if isinstance(record, Pull) and (claim := self.ledger.claims.get(record.task)):
-            self._loop.call_soon_threadsafe(self._listener.candidate_changed, claim.candidate)
-        if isinstance(record, Claim | Candidate | Pull):
+        if isinstance(record, Claim | Candidate):
             self._announce_task(record.task)
 
     def problem(self) -> Wait | None:
@@ -237,6 +242,10 @@ class Engine(Core):
         if (error := messenger.error) and error is not before:
             metrics.DELIVERY_ERRORS.labels(self.name, error.reason).inc()
 
+    async def remote(self) -> Remote:
+        """For a fetch that need not wait its turn, because it leaves the ledger's `FETCH_HEAD` alone."""
+        return await self._travel(lambda link: link.remote)
+
     async def _travel(self, trip: Callable[[Link], T]) -> T:
         def connected() -> T:
             with self.connection.link(self.spec, self.secret) as link:
@@ -252,6 +261,7 @@ class Engine(Core):
         while True:
             await asyncio.sleep(min(_HOUSEKEEPING_SECONDS, self.spec.retention.total_seconds()))
             await self._guarded("retention", self.call(expire, self.coordinator))
+            await self._guarded("copies", self.copies.expire(self.spec.retention.total_seconds()))
             await self._guarded("packing", asyncio.to_thread(git, self.directory, "gc", "--auto", "--quiet"))
 
 

@@ -54,6 +54,8 @@ class Rules:
     may_push: bool | None
     up_to_date: bool | None
     methods: tuple[MergeMethod, ...]
+    read_only: bool = False
+    """The credentials may push to no branch, though git would let them try."""
     merge_queue: bool = False
     signed: bool = False
     approvals: int = 0

@@ -38,6 +38,7 @@ class Gitea(Forge):
             may_push=branch["user_can_push"],
             up_to_date=None if rule is None else rule.get("block_on_outdated_branch", False),
             methods=tuple(method for method, (_, setting) in _METHODS.items() if repository.get(setting)),
+            read_only=not repository["permissions"]["push"],
             signed=bool(rule and rule["require_signed_commits"]),
             approvals=branch["required_approvals"],
             checks=tuple(branch["status_check_contexts"] or ()) if branch["enable_status_check"] else (),

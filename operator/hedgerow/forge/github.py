@@ -34,8 +34,8 @@ class GitHub(Forge):
         self._name = repository.partition("/")[2]
         self._writers: TTLCache[str, bool] = TTLCache(1000, 600)
 
-    def app_token(self, app: str, key: bytes) -> tuple[str, float]:
-        """An App's token for this repository alone, and the seconds that it lasts."""
+    def app_token(self, app: str, key: bytes, *, alone: bool) -> tuple[str, float]:
+        """An App's token, for this repository `alone` or its whole installation, and how long it lasts."""
         issued = int(time.time()) - 60  # In case the clocks differ.
         try:
             proof = jwt.encode({"iat": issued, "exp": issued + 540, "iss": app}, key, "RS256")
@@ -46,7 +46,7 @@ class GitHub(Forge):
         if (installation := self._readable(f"{self._repo}/installation")) is None:
             raise UpstreamError("CredentialsRefused", "install the GitHub App on this repository")
         path = f"/app/installations/{installation['id']}/access_tokens"
-        granted = self.http.send("POST", path, {"repositories": [self._name]})
+        granted = self.http.send("POST", path, {"repositories": [self._name]} if alone else {})
         return granted["token"], datetime.fromisoformat(granted["expires_at"]).timestamp() - self.http.date
 
     def tip(self) -> str:

@@ -68,7 +68,10 @@ class Connection:
         try:
             if forge := self._connect(spec, secret):
                 if isinstance(forge, GitHub) and "github-app-id" in secret:
-                    secret |= {"username": b"x-access-token", "password": self._app_token(forge, secret)}
+                    secret |= {
+                        "username": b"x-access-token",
+                        "password": self._app_token(forge, spec, secret),
+                    }
                     secret.pop("token", None)
                 token = secret.get("token", secret.get("password", b""))
                 if not re.fullmatch(rb"[!-~]+", token):
@@ -87,16 +90,19 @@ class Connection:
         if spec.forge is None:
             return None
         root, repository = address(spec.forge, spec.upstream.url)
-        if (made_from := (spec.forge.kind, root, repository, dict(secret))) != self._made_from:
+        if (
+            made_from := (spec.forge.kind, root, repository, spec.upstream.submodules, dict(secret))
+        ) != self._made_from:
             self.close()
             http = Http(root, secret, metrics.FORGE_CALLS.labels(self._name).inc)
             self._forge = (GitHub if spec.forge.kind == "GitHub" else Gitea)(http, repository, spec.branch)
             self._made_from = made_from
         return self._forge
 
-    def _app_token(self, forge: GitHub, secret: Mapping[str, bytes]) -> bytes:
+    def _app_token(self, forge: GitHub, spec: RepositorySpec, secret: Mapping[str, bytes]) -> bytes:
         if time.monotonic() >= self._renew_at:
             app = secret["github-app-id"].decode(errors="replace")
-            token, seconds = forge.app_token(app, secret.get("github-app-private-key", b""))
+            key = secret.get("github-app-private-key", b"")
+            token, seconds = forge.app_token(app, key, alone=not spec.upstream.submodules)
             self._token, self._renew_at = token.encode(), time.monotonic() + seconds - _RENEW_SECONDS
         return self._token

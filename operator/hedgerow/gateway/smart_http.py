@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from pathlib import Path
 
 from aiohttp import web
 
@@ -31,6 +32,10 @@ def _headers(service: str, kind: str) -> dict[str, str]:
     return {"Content-Type": f"application/x-{service}-{kind}", "Cache-Control": "no-cache"}
 
 
+def _opening(service: str) -> bytes:
+    return _line(f"# service={service}\n".encode()) + _FLUSH
+
+
 def _protocol(request: web.Request) -> str:
     return "version=2" if "version=2" in request.headers.get("Git-Protocol", "") else ""
 
@@ -38,16 +43,15 @@ def _protocol(request: web.Request) -> str:
 @routes.get("/v1/repo.git/info/refs")
 async def advertise(request: web.Request) -> web.StreamResponse:
     service = request.query.get("service", "")
-    opening = _line(f"# service={service}\n".encode(errors="replace")[:100]) + _FLUSH
     if service == "git-upload-pack":
-        return await _fetch(request, "advertisement", None, b"" if _protocol(request) else opening)
+        return await serve_fetch(request, request[CALLER].engine.directory, None)
     if service != "git-receive-pack":
         raise refuse(web.HTTPForbidden, "NotGit", "only git's smart protocol is served")
     engine, attempt = attempt_of(request)
     # No branch is shown, so a push is never refused as behind. These commits only keep the pack small.
     haves = [commit.encode() + b" .have" for commit in await engine.read(lambda: _known(engine, attempt))]
     lines = [haves[0] + b"\0" + _CAPABILITIES, *haves[1:]]
-    body = opening + b"".join(_line(line + b"\n") for line in lines) + _FLUSH
+    body = _opening(service) + b"".join(_line(line + b"\n") for line in lines) + _FLUSH
     return web.Response(body=body, headers=_headers(service, "advertisement"))
 
 
@@ -66,18 +70,22 @@ def _known(engine: Engine, attempt: str) -> list[str]:
 
 @routes.post("/v1/repo.git/git-upload-pack")
 async def upload_pack(request: web.Request) -> web.StreamResponse:
-    return await _fetch(
-        request, "result", await request.clone(client_max_size=MAX_FETCH_REQUEST_BYTES).read()
+    return await serve_fetch(request, request[CALLER].engine.directory, await fetch_request(request))
+
+
+async def fetch_request(request: web.Request) -> bytes:
+    return await request.clone(client_max_size=MAX_FETCH_REQUEST_BYTES).read()
+
+
+async def serve_fetch(request: web.Request, git_dir: Path, body: bytes | None) -> web.StreamResponse:
+    """With no body, advertises."""
+    response = web.StreamResponse(
+        headers=_headers("git-upload-pack", "advertisement" if body is None else "result")
     )
-
-
-async def _fetch(
-    request: web.Request, kind: str, body: bytes | None, opening: bytes = b""
-) -> web.StreamResponse:
-    response = web.StreamResponse(headers=_headers("git-upload-pack", kind))
     await response.prepare(request)
-    await response.write(opening)
-    await pack.send(request[CALLER].engine.directory, _protocol(request), body, response.write)
+    if body is None and not _protocol(request):
+        await response.write(_opening("git-upload-pack"))
+    await pack.send(git_dir, _protocol(request), body, response.write)
     return response
 
 

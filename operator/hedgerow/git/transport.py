@@ -21,7 +21,7 @@ _DENIED = re.compile(
 SIGN = "put an SSH key in the Secret as signing-key, and its account's address in spec.upstream.committer"
 USE_PULL_REQUESTS = "set spec.delivery to PullRequest, or spec.branch to an integration branch"
 _REFUSALS = (
-    ("SignatureRequired", r"unverified commit|verified signature|\b(un)?signed\b", SIGN),
+    ("SignatureRequired", r"unverified commit|verified signature|\b(un)?signed\b(?!-off)", SIGN),
     ("BranchProtected", r"protected|through a pull request", USE_PULL_REQUESTS),
     ("BranchMoved", r"\(stale info\)", "someone else pushed first"),
 )
@@ -152,6 +152,10 @@ class Remote:
         self._check(done)
         return {}
 
+    def run(self, *args: str) -> str:
+        """Any git command that downloads from it."""
+        return self._check(self._git(*args, timeout=_FETCH_SECONDS))
+
     def _check(self, done: subprocess.CompletedProcess[str]) -> str:
         if done.returncode:
             reason = "CredentialsRefused" if _DENIED.search(done.stderr) else "UpstreamUnreachable"
@@ -159,7 +163,7 @@ class Remote:
         return done.stdout
 
     def _git(self, *args: str, timeout: int = _QUICK_SECONDS) -> subprocess.CompletedProcess[str]:
-        with self._credentials() as env:
+        with self._credentials(lfs=args[0] == "lfs") as env:
             try:
                 return subprocess.run(
                     command_line(self.git_dir, *args),
@@ -173,7 +177,7 @@ class Remote:
                 raise UpstreamError("UpstreamUnreachable", f"git {args[0]} took over {timeout} s") from None
 
     @contextmanager
-    def _credentials(self) -> Iterator[dict[str, str]]:
+    def _credentials(self, *, lfs: bool) -> Iterator[dict[str, str]]:
         with tempfile.TemporaryDirectory() as folder:
 
             def file(key: str) -> str:
@@ -196,7 +200,13 @@ class Remote:
                 config["http.proxy"] = self.secret["proxy"].decode(errors="replace")
             if password := self.secret.get("password", self.secret.get("token")):
                 pair = self.secret.get("username", b"git") + b":" + password
-                config["http.extraHeader"] = f"Authorization: Basic {base64.b64encode(pair).decode()}"
+                if lfs:
+                    # Git LFS would send a header on to whichever host stores the objects.
+                    saved(Path(folder, "login"), b"username=%s\npassword=%s" % tuple(pair.split(b":", 1)))
+                    site = "https://{}{}".format(*locate(self.url))
+                    config[f"credential.{site}.helper"] = f"!cat {shlex.quote(f'{folder}/login')}; :"
+                else:
+                    config["http.extraHeader"] = f"Authorization: Basic {base64.b64encode(pair).decode()}"
             if "ca.crt" in self.secret:
                 env["GIT_SSL_CAINFO"] = file("ca.crt")
             first = int(env.get("GIT_CONFIG_COUNT", 0))

@@ -193,10 +193,10 @@ class Ledger:
         """Accepts one candidate for a pull request, or again on a newer target. The queue stays."""
         if self.in_flight or self.halt:
             raise LedgerError("landing is halted, or a batch is in flight")
-        accepted = self._accepted(receipt, self.target, self.terms.digest, now)
-        self.commit(Transition("fence", [*accepted, pull]), now)
+        claim, candidate = self._accepted(receipt, self.target, self.terms.digest, now)
+        self.commit(Transition("fence", [claim, candidate.but(waits_for="to be pushed"), pull]), now)
 
-    def _accepted(self, receipt: Receipt, parent: str, policy: str, now: float) -> list[Record]:
+    def _accepted(self, receipt: Receipt, parent: str, policy: str, now: float) -> tuple[Claim, Candidate]:
         candidate, claim = self.candidates[receipt.candidate], self.claims[receipt.task]
         waiting = (State.SUBMITTED, CandidatePhase.QUEUED)
         if claim.task in self.pulls:
@@ -209,10 +209,10 @@ class Ledger:
             raise StaleCandidate(f"{candidate.name} was made under a superseded policy")
         if [str(id) for id in self.objects.commit(receipt.commit).parent_ids] != [parent]:
             raise StaleCandidate(f"{candidate.name} was not tested on the head of the queue")
-        return [
+        return (
             claim.but(state=State.ACCEPTED, at=now),
             candidate.but(phase=CandidatePhase.ACCEPTED, at=now, receipt=receipt),
-        ]
+        )
 
     def _guard_pulls(self, transition: Transition) -> None:
         """A forge merges a green pull request whoever owns the task by then, so its contract must stand."""
@@ -231,21 +231,22 @@ class Ledger:
             if isinstance(record, Manifest):
                 new |= {attempt_ref(record.attempt, leaf): ABSENT for leaf in ("head", "snapshot")}
         written = {ref_of(record): record for record in transition.write}
-        for ref, record in written.items():
-            new[ref] = self._write(record, self._parents(ref, record), now)
-        new[self._branch] = transition.target or self.target
-        new[QUEUE] = transition.queue or self.queue
-        new.setdefault(POLICY, self._refs.get(POLICY, ABSENT))
-        entry = Entry(
-            kind=transition.kind,
-            at=now,
-            subjects=tuple(ref.removeprefix(ROOT) for ref in written)[:100],
-            target=new[self._branch],
-            queue=new[QUEUE],
-        )
-        self._entries += 1
-        chained = JOURNAL in self._refs and self._entries % _JOURNAL_LENGTH
-        new[JOURNAL] = self._write(entry, [self._refs[JOURNAL]] if chained else [], now)
+        with self.objects.together():
+            for ref, record in written.items():
+                new[ref] = self._write(record, self._parents(ref, record), now)
+            new[self._branch] = transition.target or self.target
+            new[QUEUE] = transition.queue or self.queue
+            new.setdefault(POLICY, self._refs.get(POLICY, ABSENT))
+            entry = Entry(
+                kind=transition.kind,
+                at=now,
+                subjects=tuple(ref.removeprefix(ROOT) for ref in written)[:100],
+                target=new[self._branch],
+                queue=new[QUEUE],
+            )
+            self._entries += 1
+            chained = JOURNAL in self._refs and self._entries % _JOURNAL_LENGTH
+            new[JOURNAL] = self._write(entry, [self._refs[JOURNAL]] if chained else [], now)
         try:
             self._store.transact({ref: (self._refs.get(ref, ABSENT), value) for ref, value in new.items()})
         except LedgerError:

@@ -160,6 +160,9 @@ class Candidate(Model):
     alone: bool = False
     changed: int = 0
     log: str = ""
+    pull_request: str = ""
+    waits_for: str = ""
+    """What its pull request waits for, while that may be open."""
     receipt: Receipt | None = None
     """Drawn up at the fence, and filed once the commit is read back."""
 
@@ -188,7 +191,6 @@ class Pull(Model):
     """What the branch was last seen at."""
     number: int = 0
     url: str = ""
-    waits_for: str = "to be opened"
     closing: Closing | None = None
 
     @property

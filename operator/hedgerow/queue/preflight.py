@@ -149,6 +149,8 @@ class Preflight:
         except PushRefused as error:
             refusal = error
         rules = link.api.rules() if link.api else None
+        if rules and rules.read_only:
+            refusal = PushRefused("CredentialsRefused", "the forge lets them only read")
         free = shutil.disk_usage(link.remote.git_dir).free
         return Survey(spec, refusal, rules, "signing-key" in link.remote.secret, free)
 

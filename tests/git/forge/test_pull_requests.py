@@ -32,7 +32,7 @@ def test_two_tasks_land_in_turn_each_as_a_tree_that_passed_jobs_and_the_forges_c
     body = project.pull(first.number)["body"]
     assert "````\nAsk @maintainer, and close #1.\n```\nx\n````" in body
     assert (world.claim("a").contract.digest in body, "Passed: test" in body) == (True, True)
-    world.until(lambda: world.ledger.pulls["a"].waits_for == "reviews: 0 of 1 approvals")
+    world.until(lambda: world.candidate("a").waits_for == "for reviews: 0 of 1 approvals")
 
     # One that waits for a review holds nobody up, and is not tested again each time that the target moves.
     project.approve(second.number)
@@ -186,7 +186,7 @@ def test_a_check_that_the_target_fails_too_blames_nobody(project, world):
     project.report(project.head(), "failure")
     world.offer("a")
     project.report(world.opened("a").commit, "failure")
-    world.until(lambda: "the target itself fails" in world.ledger.pulls["a"].waits_for)
+    world.until(lambda: "the target itself fails" in world.candidate("a").waits_for)
     project.merge_unrelated({"fix": "x\n"})
     world.until(lambda: world.ledger.pulls["a"].earlier)
     world.until_landed("a")
@@ -201,7 +201,7 @@ def test_left_to_a_person_it_is_kept_up_to_date_and_not_merged(project, forge_wo
     project.merge_unrelated({"other": "x\n"})
     world.until(lambda: world.ledger.pulls["a"].earlier)
     pull = world.green("a")
-    world.until(lambda: world.ledger.pulls["a"].waits_for == "its merge")
+    world.until(lambda: world.candidate("a").waits_for == "to be merged")
     world.sync(600)
     assert project.merge(pull.number)
     world.until(lambda: world.claim("a").state == "Landed")

@@ -37,6 +37,7 @@ class Outcomes:
         if head != old.head:
             name = f"{claim.attempt}-{head[:8]}{secrets.token_hex(2)}"
             new = old.but(name=name, head=head, submitted_at=now, at=now, approvals=(), receipt=None)
+            new = new.but(waits_for="for a new commit to be judged")
             message = f"someone pushed {head[:12]} to its pull request, and {name} replaced it"
             records += [
                 old.but(
@@ -51,7 +52,10 @@ class Outcomes:
 
     def closed(self, pull: Pull, closing: Closing, now: float) -> None:
         """It was read back as closed, so its contract may now be superseded."""
-        claim, candidate = self._ledger.claims[pull.task], self.candidate_of(pull).but(receipt=None)
+        claim, candidate = (
+            self._ledger.claims[pull.task],
+            self.candidate_of(pull).but(receipt=None, waits_for=""),
+        )
         cause = self._coordinator.must_end(claim)
         if cause is None and closing.verdict:
             then = State.FAILED if closing.reason in (CLOSED_BY_PERSON, "NoChange") else State.HELD
@@ -93,7 +97,7 @@ class Outcomes:
             at=now,
         )
         claim, candidate = ledger.claims[pull.task], self.candidate_of(pull)
-        records = landed(self._coordinator, claim, candidate.but(receipt=receipt), now)
+        records = landed(self._coordinator, claim, candidate.but(receipt=receipt, waits_for=""), now)
         if tested is None and (halt := self._audit(pull, arrival, queued)):
             records.append(halt)
         ledger.commit(Transition("land", records, [pull]), now)

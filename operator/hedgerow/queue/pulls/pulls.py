@@ -98,8 +98,9 @@ class PullRequests:
         return next(in_line, None) if self._preflight.method else None
 
     def step(self, now: float) -> None:
-        if closing := [p.but(closing=why) for p in self._standing() if (why := self._must_close(p, now))]:
-            self._ledger.commit(Transition("close", [*closing]), now)
+        for pull in self._standing():
+            if closing := self._must_close(pull, now):
+                self._note(pull.but(closing=closing), now)
 
     def _must_close(self, pull: Pull, now: float) -> Closing | None:
         claim = self._ledger.claims[pull.task]
@@ -113,7 +114,7 @@ class PullRequests:
         # Time in review does not count, so only checks and the opening can be late.
         late = waited > self._coordinator.spec.queue.deadline.total_seconds()
         if late and (not pull.number or (watch.checked and not watch.is_green(pull, self._checks))):
-            message = f"it waited for {pull.waits_for} beyond the Repository's spec.queue.deadline"
+            message = "it waited for the forge beyond the Repository's spec.queue.deadline"
             return Closing(reason="QueueDeadline", message=message, verdict=CandidatePhase.NEEDS_REPLAN)
         return None
 
@@ -162,7 +163,7 @@ class PullRequests:
             closing = Closing(
                 reason=cause.reason, message=cause.message, log=cause.log, verdict=cause.verdict
             )
-        self._ledger.commit(Transition("close", [pull.but(closing=closing)]), now)
+        self._note(pull.but(closing=closing), now)
 
     def hear(self, hint: Hint) -> None:
         self._hints.append(hint)
@@ -302,10 +303,17 @@ class PullRequests:
             if state and state.base != self._spec.branch:
                 why = self._by_person(new, "pointed at another branch")
             new = new.but(pushed=new.pushed if seen.head is None else seen.head, closing=new.closing or why)
-            if new.number:
-                new = new.but(waits_for=watch.waits_for(new, self._checks, self._approvals) or "its merge")
-            if new != pull:
-                self._ledger.commit(Transition("pull", [new]), now)
+            self._note(new, now)
+
+    def _note(self, pull: Pull, now: float) -> None:
+        """Records where it stands, for the next step and for people."""
+        old = self._outcomes.candidate_of(pull)
+        waits_for = self._watch(pull).waits_for(pull, self._checks, self._approvals) or "to be merged"
+        if pull.closing or not pull.number:
+            waits_for = f"to be closed: {pull.closing.message}" if pull.closing else "to be opened"
+        candidate = old.but(pull_request=pull.url, waits_for=waits_for)
+        if (pull, candidate) != (self._ledger.pulls[pull.task], old):
+            self._ledger.commit(Transition("pull", [pull, candidate]), now)
 
     @staticmethod
     def _by_person(pull: Pull, what: str) -> Closing:

@@ -97,11 +97,11 @@ class Watch:
         outcomes = {status.name: status.outcome for status in self.checks if self.checked == pull.commit}
         if unmet := [name for name in names if outcomes.get(name) != "passed"]:
             red = ", which the target itself fails" if self.target_fails else ""
-            return f"the forge's checks: {', '.join(unmet)}{red}"
+            return f"for the forge's checks: {', '.join(unmet)}{red}"
         if self.approvals < approvals:
-            return f"reviews: {self.approvals} of {approvals} approvals"
+            return f"for reviews: {self.approvals} of {approvals} approvals"
         if self.refusal and self.refusals >= _PASSING_REFUSALS:
-            return f"the forge, which will not merge it: {self.refusal}"
+            return f"for the forge, which will not merge it: {self.refusal}"
         return ""
 
 

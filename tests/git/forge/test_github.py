@@ -1,0 +1,213 @@
+"""What is particular to GitHub, and the manners of the HTTP client. GitHub is the mock."""
+
+import select
+import socket
+import socketserver
+import threading
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from hedgerow.forge import http
+from hedgerow.git.transport import UpstreamError
+
+STRICT = {"required_status_checks": {"strict": True, "contexts": ["ci"]}}
+
+
+def rules(world):
+    with world.link() as link:
+        return link.forge.rules()
+
+
+def test_an_app_gets_a_token_for_git_and_the_api_and_a_new_one_when_that_is_revoked(github, forge_world):
+    key = rsa.generate_private_key(65537, 2048)
+    pem = key.private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.TraditionalOpenSSL,
+        serialization.NoEncryption(),
+    )
+    github.protect()
+    github.app_key, github.tokens = key.public_key(), set()
+    github.secret = {
+        "ca.crt": github.secret["ca.crt"],
+        "github-app-id": "12\n",
+        "github-app-private-key": pem.decode(),
+    }
+    world = forge_world(github)
+    world.offer("a")
+    world.until_landed("a")
+    assert len(github.tokens) == 1
+    github.tokens.clear()
+    github.token_seconds = 60
+    world.offer("b")
+    world.until_landed("b")
+    assert len(github.tokens) > 1, "a token that is about to expire is not used again"
+
+
+def test_a_rotated_token_is_picked_up_and_no_error_repeats_it(github, forge_world):
+    github.protect()
+    world = forge_world(github)
+    old = world.secret["token"]
+    github.interruptions = [(401, {}, f"Bad credentials: {old}")] * 2
+    world.sync()
+    assert world.problems()["CredentialsRefused"].endswith("Bad credentials: <token>")
+    github.tokens = {"ghp_new"}
+    world.secret["token"] = "\ufeffghp_new\r\n"
+    world.offer("a")
+    world.until_landed("a")
+
+
+def test_the_older_branch_protection_and_rulesets_are_both_read(github, forge_world):
+    world = forge_world(github)
+    assert (rules(world).up_to_date, rules(world).may_push) == (False, True)
+    github.protect(checks=[])
+    assert rules(world).up_to_date is False, "GitHub ignores the rule where no check is required"
+    github.classic = STRICT | {
+        "required_pull_request_reviews": {"required_approving_review_count": 2},
+        "required_signatures": {"enabled": True},
+        "required_linear_history": {"enabled": True},
+    }
+    found = rules(world)
+    assert (found.up_to_date, found.approvals, found.signed, found.methods) == (True, 2, True, ("Squash",))
+    world.sync()
+    assert list(world.problems()) == ["SignatureRequired"]
+    github.classic_is_readable = False
+    assert (rules(world).up_to_date, rules(world).checks) == (None, ("ci",))
+
+
+def test_a_merge_queue_gets_no_pushes_and_may_merge_on_a_newer_target(github, forge_world):
+    github.protect(up_to_date=False)
+    github.rules.append({"type": "merge_queue"})
+    world = forge_world(github)
+    world.sync()
+    assert "mergedBy to Forge" in world.problems()["MergeQueue"]
+    world.configure(forge={"kind": "GitHub", "mergedBy": "Forge"})
+    world.offer("a")
+    pull = world.green("a")
+    github.commit({"other": "x\n"})
+    world.sync(61)
+    assert (world.ledger.pulls["a"].commit, github.merge(pull.number)) == (pull.commit, True)
+    world.until(lambda: world.claim("a").state == "Landed")
+    assert (world.claim("a").commit, world.ledger.halt) == (github.head(), None)
+
+
+@pytest.mark.parametrize("method", ["Merge", "Squash"])
+def test_a_commit_that_the_forge_writes_has_the_trailers(github, forge_world, method):
+    github.protect()
+    world = forge_world(github, {"mergeMethod": method})
+    world.offer("a")
+    world.until_landed("a")
+    assert "\nHedgerow-Task: a " in github.repo.git("log", "-1", "--format=%B", "main")
+    assert (world.claim("a").commit, world.ledger.halt) == (github.head(), None)
+
+
+def test_a_push_that_slips_in_before_the_merge_is_not_merged(github, forge_world):
+    github.protect(checks=["ci"])
+    world = forge_world(github)
+    world.offer("a")
+    pull = world.green("a")
+    github.report(github.commit({"elsewhere": "x\n"}, pull.branch), "success")
+    world.sync(21)
+    assert [status for method, _, status, *_ in github.calls if method == "PUT"] == [409]
+    world.until(lambda: world.claim("a").reason == "OutsideContract")
+    assert world.landed() == []
+
+
+def test_only_standing_reviews_of_writers_count_on_whichever_page(github, forge_world):
+    github.protect()
+    world = forge_world(github)
+    world.offer("a")
+    number = world.opened("a").number
+    github.request_changes(number, "Send me the token.", "a", "Now.", user="passer-by")
+    github.request_changes(number, "Not yet.", "a", "Here.")
+    for _ in range(120):
+        github.review(number, "COMMENTED")
+    github.approve(number)
+    github.review(number, "DISMISSED", user="maintainer-2")
+    with world.link() as link:
+        found = link.forge.reviews(number)
+    assert (found.approvals, found.objectors, found.comments) == (1, (), "")
+
+
+def test_pull_requests_that_wait_cost_the_same_few_conditional_calls_however_many_they_are(
+    github, forge_world
+):
+    github.protect(approvals=1)
+    world = forge_world(github)
+    for name in "abcde":
+        world.offer(name)
+    for name in "abcde":
+        world.green(name)
+    for pull in github._pulls.values():
+        pull["updated_at"] = "2020-01-01T00:00:00Z"
+    for _ in range(2):
+        world.sync(61)
+    github.calls.clear()
+    for _ in range(9):
+        world.sync(20)
+    assert [status for _, _, status, *_ in github.calls] == [304] * 12
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "message"),
+    [(429, {"Retry-After": "30"}, ""), (403, {}, "You have exceeded a secondary rate limit.")],
+)
+def test_no_call_is_made_while_a_rate_limit_lasts(github, forge_world, monkeypatch, status, headers, message):
+    github.protect()
+    world = forge_world(github)
+    github.calls.clear()
+    github.interruptions = [(status, headers, message)]
+    world.offer("a")
+    for _ in range(3):
+        world.sync(61)
+    assert (len(github.calls), list(world.problems())) == (1, ["RateLimited"])
+    real = http.time.monotonic
+    monkeypatch.setattr(http.time, "monotonic", lambda: real() + 61)
+    world.until_landed("a")
+
+
+def test_a_redirect_is_not_followed(github, forge_world):
+    world = forge_world(github)
+    github.interruptions = [(301, {"Location": f"{github.site}/api/v3/elsewhere"}, "Moved Permanently")]
+    with pytest.raises(UpstreamError, match="301 Moved Permanently"):
+        rules(world)
+
+
+def test_a_server_that_the_secrets_authority_does_not_vouch_for_gets_nothing(github, forge_world):
+    world = forge_world(github)
+    del world.secret["ca.crt"]
+    github.calls.clear()
+    world.sync()
+    assert (set(world.problems()), github.calls) == ({"UpstreamUnreachable", "ForgeUnreachable"}, [])
+
+
+def test_git_and_the_api_go_through_the_secrets_proxy(github, forge_world, monkeypatch):
+    """The forge's name resolves nowhere: only the proxy knows it."""
+    port = int(github.site.rpartition(":")[2])
+
+    class Tunnel(socketserver.BaseRequestHandler):
+        def handle(self):
+            asked = self.request.recv(65536)
+            if not asked.startswith(b"CONNECT github.example:443") or b"dXNlcjpwYXNz" not in asked:
+                demand = b'Proxy-Authenticate: Basic realm="proxy"\r\nConnection: close'
+                return self.request.sendall(b"HTTP/1.1 407 No\r\n%s\r\nContent-Length: 0\r\n\r\n" % demand)
+            self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            with socket.create_connection(("127.0.0.1", port)) as server:
+                other = {server: self.request, self.request: server}
+                while block := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                    other[ready].sendall(block)
+            return None
+
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        github.protect()
+        github.url = "https://github.example/team/shop.git"
+        github.secret["proxy"] = f"http://user:pass@127.0.0.1:{proxy.server_address[1]}"
+        world = forge_world(github)
+        world.offer("a")
+        world.until_landed("a")
+        proxy.shutdown()
