@@ -47,14 +47,14 @@ class Viewed(Local):
 
     async def _start(self):
         await super()._start()
-        self._people = web.AppRunner(application(self._authenticate, Place(self)), shutdown_timeout=1)
-        await self._people.setup()
-        await web.TCPSite(self._people, "127.0.0.1", 0).start()
-        self.view_port = self._people.addresses[0][1]
+        self.people = web.AppRunner(application(self._authenticate, Place(self)), shutdown_timeout=1)
+        await self.people.setup()
+        await web.TCPSite(self.people, "127.0.0.1", 0).start()
+        self.view_port = self.people.addresses[0][1]
         self.view_url = f"http://127.0.0.1:{self.view_port}"
 
     async def _stop(self):
-        await self._people.cleanup()
+        await self.people.cleanup()
         await super()._stop()
 
     async def reopen(self):

@@ -95,6 +95,10 @@ def flags(parser: argparse.ArgumentParser, *, all_namespaces: bool = False, outp
         group.add_argument(flag, dest=flag, action="append", default=[], metavar=metavar, help=meaning)
 
 
+def passed_on(args: argparse.Namespace) -> list[str]:
+    return [f"{flag}={value}" for flag in _PASSED_ON for value in vars(args)[flag]]
+
+
 def repository_flag(parser: argparse.ArgumentParser, *, positional: bool = False) -> None:
     meaning = "the Repository (default: the namespace's only one)"
     if positional:
@@ -267,7 +271,7 @@ def _pass_on(complaints: IO[bytes], kept: list[bytes]) -> None:
 def connect(args: argparse.Namespace) -> Iterator[Cluster]:
     if (program := shutil.which("kubectl")) is None:
         raise UnusableInput("kubectl is not on PATH; it holds the connection to the cluster")
-    kubectl = [program, *(f"{flag}={value}" for flag in _PASSED_ON for value in vars(args)[flag])]
+    kubectl = [program, *passed_on(args)]
     with ExitStack() as stack:
         # Not $TMPDIR, which can be too long for a socket's address.
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hedgerow-", dir="/tmp"))

@@ -1,9 +1,8 @@
 """Verifies the target's history against the receipts. It recomputes what it can from the commits."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from hedgerow.contract.model import Model
 from hedgerow.contract.scope import Access
@@ -15,8 +14,10 @@ from hedgerow.ledger.ledger import ROOT
 from hedgerow.ledger.records import Halt, Receipt
 from hedgerow.queue import trailers
 
-MAX_LISTED = 1000
+MAX_PEOPLE = 1000
 _PATHS_NAMED = 5
+# These say that a commit is not proved right. The other rules say that it is wrong.
+_DOUBTS = ("Rebuilt", "MergedByForge", "Waived")
 
 
 class Finding(Model):
@@ -35,59 +36,56 @@ class Commit(Model):
 class Report(Model):
     target: str
     verified: int
-    """Hedgerow's commits that have a whole receipt, and no finding."""
+    """Hedgerow's commits that are in neither of the next two lists."""
     findings: tuple[Finding, ...]
-    rebuilt: tuple[str, ...]
-    """Commits whose receipt was rebuilt from their trailers, and so proves nothing."""
+    unverified: tuple[Finding, ...]
     people: tuple[Commit, ...]
     """The newest of the other commits since Hedgerow's first."""
     people_count: int
 
 
-class _Step(NamedTuple):
-    commit: str
-    tree: str
-    author: str
-    subject: str
+def _about(receipt: Receipt, rule: str, message: str) -> Finding:
+    return Finding(rule=rule, commit=receipt.commit, task=receipt.task, message=message)
 
 
 def audit(objects: Objects, repository: str, branch: str, halt: Halt | None, since: str = "") -> Report:
-    """With `since`, only what came after that commit. Raises `ValueError` if it is not on the target."""
-    git_dir = objects.git_dir
-    target, receipts = _read(git_dir, branch)
+    """With `since`, only what came after that commit. Raises `ValueError` if it is not on the target.
+
+    It reads the whole history: a person's merge can move Hedgerow's commits off the first-parent line.
+    """
+    target, receipts = _read(objects.git_dir, branch)
     after = changes.on_target(objects, since, target) if since else None
-    everything = list(trailers.landings(git_dir, repository, target, None))[::-1]
-    line = _line(git_dir, target, after, everything[0].commit if everything else None)
-    in_range = {step.commit for step in line}
-    claimed = [said for said in everything if said.commit in in_range]
-    ours = {said.commit for said in claimed}
-    filed = {
-        said.commit: receipt
-        for said in claimed
-        if (receipt := receipts.get(said.contract_digest)) and receipt.commit == said.commit
-    }
-    findings = [
-        *([Finding(rule="Halted", commit=target, message=halt.message)] if halt else []),
-        *(
-            Finding(rule="NoReceipt", commit=said.commit, task=said.task, message="no receipt names it")
-            for said in claimed
-            if said.commit not in filed
-        ),
-        *(finding for receipt in filed.values() for finding in _outside_contract(objects, receipt)),
-        *_untested(line, filed),
-        *(finding for finding in _landed_twice(everything) if finding.commit in in_range),
-        *_missing(receipts, {said.commit for said in everything}, objects.time_of(after) if after else None),
+    position = {commit: number for number, commit in enumerate(_commits(objects, target))}
+    filed = [receipt for receipt in receipts.values() if receipt.commit in position]
+    said = list(trailers.landings(objects.git_dir, repository, target, None))
+    strays = [
+        each for each in said if not _explains(objects, receipts.get(each.contract_digest), each.commit)
     ]
-    rebuilt = [commit for commit, receipt in filed.items() if receipt.contract is None]
-    people = [step for step in reversed(line) if step.commit not in ours]
+    landings = sorted([*filed, *strays], key=lambda receipt: position[receipt.commit])
+    ours = {each.commit for each in (*said, *filed)}
+    start = after or (f"{min(ours, key=position.__getitem__)}^@" if ours else target)
+    recent = _commits(objects, target, "--not", start)
+    in_range = set(recent)
+    filed = sorted((r for r in filed if r.commit in in_range), key=lambda receipt: position[receipt.commit])
+    found = [
+        *([Finding(rule="Halted", commit=target, message=halt.message)] if halt else []),
+        *(_about(each, "NoReceipt", "no receipt names it") for each in strays if each.commit in in_range),
+        *(finding for receipt in filed for finding in _against_contract(objects, receipt)),
+        *_untested(objects, filed),
+        *(finding for finding in _landed_twice(landings) if finding.commit in in_range),
+        *(
+            _about(receipt, "CommitMissing", "it has a receipt, and is not on the target")
+            for receipt in receipts.values()
+            if receipt.commit not in position and (after is None or receipt.at >= objects.time_of(after))
+        ),
+    ]
+    people = [commit for commit in reversed(recent) if commit not in ours]
     return Report(
         target=target,
-        verified=len(filed.keys() - {*rebuilt, *(finding.commit for finding in findings)}),
-        findings=tuple(findings),
-        rebuilt=tuple(rebuilt),
-        people=tuple(
-            Commit(commit=s.commit, author=s.author, subject=s.subject) for s in people[:MAX_LISTED]
-        ),
+        verified=len({receipt.commit for receipt in filed} - {f.commit for f in found if f.task}),
+        findings=tuple(finding for finding in found if finding.rule not in _DOUBTS),
+        unverified=tuple(finding for finding in found if finding.rule in _DOUBTS),
+        people=tuple(_described(objects, commit) for commit in people[:MAX_PEOPLE]),
         people_count=len(people),
     )
 
@@ -107,62 +105,63 @@ def _read(git_dir: Path, branch: str) -> tuple[str, dict[str, Receipt]]:
     return target, receipts
 
 
-def _line(git_dir: Path, target: str, after: str | None, first: str | None) -> list[_Step]:
-    """The first-parent line, oldest first: after one commit, or else from Hedgerow's first."""
-    if not (after or first):
-        return []
-    shape = ("-z", "--first-parent", "--reverse", "--format=%H%n%T%n%<(200,trunc)%an%n%<(200,trunc)%s")
-    log = git(git_dir, "log", *shape, target, "--not", after or f"{first}^@").decode(errors="replace")
-    return [_Step(*map(str.strip, entry.split("\n", 3))) for entry in log.split("\0") if entry]
+def _commits(objects: Objects, *revisions: str) -> list[str]:
+    """Parents first."""
+    return git(objects.git_dir, "rev-list", "--topo-order", "--reverse", *revisions).decode().split()
 
 
-def _outside_contract(objects: Objects, receipt: Receipt) -> Iterator[Finding]:
+def _described(objects: Objects, commit: str) -> Commit:
+    found = objects.commit(commit)
+    author, subject = found.author.raw_name[:200], changes.subject(objects, commit)
+    return Commit(commit=commit, author=author.decode(errors="replace"), subject=subject)
+
+
+def _explains(objects: Objects, receipt: Receipt | None, commit: str) -> bool:
+    """A pull request's receipt names the merge that brought its commit in."""
+    if receipt is None or receipt.commit == commit:
+        return receipt is not None
+    if not (receipt.pull_request and objects.has_commit(receipt.commit)):
+        return False
+    return commit in _commits(objects, f"{receipt.commit}^..{receipt.commit}")
+
+
+def _against_contract(objects: Objects, receipt: Receipt) -> Iterator[Finding]:
     if (contract := receipt.contract) is None:
+        yield _about(receipt, "Rebuilt", "its receipt was lost with a ledger, and rebuilt from its trailers")
         return
-    where = {"commit": receipt.commit, "task": receipt.task}
     if contract.digest != receipt.contract_digest:
-        yield Finding(rule="ContractAltered", **where, message="its receipt holds another contract")
+        yield _about(receipt, "ContractAltered", "its receipt holds another contract")
     outside = [
         printable(change.path)
         for change in changes.changed(objects, receipt.commit)
         if contract.scope.access(change.path) not in (Access.ALLOWED, Access.APPEND_ONLY)
     ]
     if outside:
-        more = f" and {len(outside) - _PATHS_NAMED} more" if len(outside) > _PATHS_NAMED else ""
-        message = f"it changes {', '.join(outside[:_PATHS_NAMED])}{more}, outside its contract"
-        yield Finding(rule="OutsideContract", **where, message=message)
+        yield _about(receipt, "OutsideContract", f"it changes {_some(outside)}, outside its contract")
 
 
-def _untested(line: Sequence[_Step], filed: Mapping[str, Receipt]) -> Iterator[Finding]:
-    """A batch is a run of commits that passed the fence together. Only its last tree was tested."""
-
-    def batch_of(step: _Step) -> tuple[str, float] | None:
-        receipt = filed.get(step.commit)
-        return (receipt.tested_tree, receipt.at) if receipt and receipt.contract else None
-
-    for batch, members in groupby(line, batch_of):
-        steps = list(members)
-        if batch and steps[-1].tree != batch[0]:
-            message = (
-                f"its checks passed on the tree {batch[0][:12]}; its batch ends in {steps[-1].tree[:12]}"
-            )
-            for step in steps:
-                task = filed[step.commit].task
-                yield Finding(rule="Untested", commit=step.commit, task=task, message=message)
+def _some(paths: Sequence[str]) -> str:
+    more = len(paths) - _PATHS_NAMED
+    return ", ".join(paths[:_PATHS_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _landed_twice(claimed: Sequence[Receipt]) -> Iterator[Finding]:
+def _untested(objects: Objects, filed: Sequence[Receipt]) -> Iterator[Finding]:
+    """A batch passed the fence together, and only its last tree was tested."""
+    batches = defaultdict(list)
+    for receipt in filed:
+        if receipt.contract:
+            batches[receipt.tested_tree, receipt.at].append(receipt)
+    for (tested, _), batch in batches.items():
+        if (tree := objects.tree_of(batch[-1].commit)) != tested:
+            message = f"its checks passed on the tree {tested[:12]}; what landed is {tree[:12]}"
+            # A merge queue makes a tree of its own, and only the forge knows what ran on that.
+            yield from (_about(r, "MergedByForge" if r.pull_request else "Untested", message) for r in batch)
+
+
+def _landed_twice(landings: Sequence[Receipt]) -> Iterator[Finding]:
     first: dict[str, str] = {}
-    for said in claimed:
-        for what, key in (("contract", said.contract_digest), ("task", said.uid)):
-            if (earlier := first.setdefault(key, said.commit)) != said.commit:
-                message = f"its {what} had already landed as {earlier[:12]}"
-                yield Finding(rule="LandedTwice", commit=said.commit, task=said.task, message=message)
+    for each in landings:
+        for what, key in (("contract", each.contract_digest), ("task", each.uid)):
+            if (earlier := first.setdefault(key, each.commit)) != each.commit:
+                yield _about(each, "LandedTwice", f"its {what} had already landed as {earlier[:12]}")
                 break
-
-
-def _missing(receipts: Mapping[str, Receipt], landed: set[str], after: int | None) -> Iterator[Finding]:
-    for receipt in receipts.values():
-        if receipt.commit not in landed and (after is None or receipt.at > after):
-            message = "it has a receipt, and is not on the target"
-            yield Finding(rule="CommitMissing", commit=receipt.commit, task=receipt.task, message=message)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,6 @@ from hedgerow.git import trees
 from hedgerow.git.command import GitError, command_line, environment, git
 from hedgerow.git.history import start_of
 from hedgerow.git.objects import EMPTY_TREE, Objects
-
-__all__ = ["below", "changed", "diff", "footprint", "on_target", "resources_of", "start"]
 
 MAX_DIFF_BYTES = 64 * 2**20
 _SILENT_SECONDS = 30
@@ -64,16 +63,17 @@ async def diff(git_dir: Path, old: str, new: str, stat: bool) -> AsyncGenerator[
 
 
 def on_target(objects: Objects, prefix: str, target: str) -> str:
-    """The whole id of a commit on the target's first-parent line. Raises `ValueError`."""
-    commit = ""
-    try:
-        if re.fullmatch("[0-9a-f]{4,40}", prefix):
+    """The whole id of a commit that the target contains. Raises `ValueError`."""
+    if re.fullmatch("[0-9a-f]{4,40}", prefix):
+        with suppress(GitError):
             commit = git(objects.git_dir, "rev-parse", "--verify", f"{prefix}^{{commit}}").decode().strip()
-    except GitError:
-        pass
-    if not commit or not objects.is_ancestor(commit, target) or commit not in objects.first_parents(target):
-        raise ValueError(f"{printable(prefix)} is not the id of one commit on the target's first-parent line")
-    return commit
+            if objects.is_ancestor(commit, target):
+                return commit
+    raise ValueError(f"{printable(prefix):.80} is not the id of one commit on the target")
+
+
+def subject(objects: Objects, commit: str) -> str:
+    return objects.commit(commit).raw_message.strip()[:200].decode(errors="replace").partition("\n")[0]
 
 
 def changed(objects: Objects, commit: str, limit: int | None = None) -> list[trees.Change]:
@@ -94,7 +94,7 @@ def footprint(objects: Objects, prefix: str, target: str, policy: Policy) -> dic
     owned = [path for path in paths if path not in logs]
     return {
         "commit": commit,
-        "subject": objects.commit(commit).raw_message.decode(errors="replace").strip().partition("\n")[0],
+        "subject": subject(objects, commit),
         "paths": [literal(path) for path in owned],
         "resources": sorted({name for path in owned for name in resources_of(path, policy)}),
         "appendOnly": sorted(logs),

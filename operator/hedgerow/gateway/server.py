@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from hedgerow.contract.workspace import Answer
-from hedgerow.gateway import attempt_calls, backups, smart_http, view
+from hedgerow.gateway import attempt_calls, backups, linked, smart_http, view
 from hedgerow.gateway.callers import CALLER, Authenticate, Unverifiable, refuse, reply
 from hedgerow.gateway.viewers import PLACE, VIEWER, Place
 from hedgerow.git.command import GitError
@@ -81,6 +81,7 @@ def application(authenticate: Authenticate, place: Place | None = None) -> web.A
 
     app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES)
     app.add_routes(smart_http.routes)
+    app.add_routes(linked.routes)
     app.add_routes(attempt_calls.routes)
     if place:
         app.add_subapp(_VIEW, _for_people(place))

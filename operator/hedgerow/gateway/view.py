@@ -11,6 +11,7 @@ from hedgerow.contract.model import Model
 from hedgerow.contract.resources import normalise
 from hedgerow.coordinator.tasks import Wait
 from hedgerow.engine.engine import Engine, now
+from hedgerow.gate.writes import resources_of
 from hedgerow.gateway import audit, changes
 from hedgerow.gateway.callers import refuse
 from hedgerow.gateway.viewers import PLACE, PLAIN, aside, engine_of, missing, stream
@@ -75,6 +76,7 @@ async def overview(request: web.Request) -> web.Response:
             "repository": engine.name,
             "branch": engine.spec.branch,
             "now": now(),
+            "suspended": engine.coordinator.spec.suspend,
             "target": ledger.target,
             "queue": ledger.queue,
             "epoch": ledger.terms.epoch,
@@ -138,7 +140,7 @@ async def holders(request: web.Request) -> web.Response:
     def look() -> list[Json]:
         index = engine.ledger.index
         if path:
-            names = changes.resources_of(path, engine.ledger.terms.policy)
+            names = resources_of(path, engine.ledger.terms.policy)
             found = [*index.holders(path), *(t for name in names for t in index.resource_holders(name))]
             # A folder is held by whoever holds something in it.
             found += [holder for holder, _ in index.conflicts(changes.below(path), ())]

@@ -1,0 +1,42 @@
+"""`hedgerow drain`: grants no new claims, and waits for the live ones to end."""
+
+import argparse
+import time
+
+from hedgerow.cli import kube, printing
+from hedgerow.cli.files import UnusableInput
+from hedgerow.cli.kube import REPOSITORY
+from hedgerow.cli.view import View
+from hedgerow.contract import durations
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Nothing is cancelled, and `hedgerow resume` undoes it. It exits with 1 if time runs out."
+    kube.repository_flag(parser, positional=True)
+    parser.add_argument("--timeout", metavar="DURATION", help="stop waiting after this long (default: never)")
+    kube.flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        patience = durations.parse(args.timeout).total_seconds() if args.timeout else float("inf")
+    except ValueError as error:
+        raise UnusableInput(f"--timeout: {error}") from None
+    deadline, told = time.monotonic() + patience, ""
+    with kube.connect(args) as cluster:
+        name = cluster.repository(args.repository)
+        cluster.change(REPOSITORY, name, lambda _: {"spec": {"suspend": True}})
+        view = View.of(cluster, name)
+        while True:
+            # The ledger's word, since the status can be a second behind a grant.
+            now = view.json("overview")
+            if now["suspended"] and not now["claims"]:
+                printing.say(f"{name} is drained; `hedgerow resume {name}` grants claims again.")
+                return 0
+            left = [f"{claim['task']} ({claim['state']})" for claim in now["claims"]]
+            if left and told != (told := f"Waiting for {len(left)}: {', '.join(left[:10])}"):
+                printing.remark(told)
+            if time.monotonic() >= deadline:
+                printing.remark(f"{name} stays suspended. `hedgerow why TASK` says what ends each claim.")
+                return 1
+            time.sleep(0.5)

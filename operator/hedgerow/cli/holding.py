@@ -1,0 +1,144 @@
+"""Holds an attempt from outside the cluster: what a pod's sidecar does, for `run` and `revert`."""
+
+import argparse
+import hashlib
+import logging
+import os
+import secrets
+import ssl
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hedgerow.agent.errors import Transient, WorkspaceError
+from hedgerow.agent.settings import Settings
+from hedgerow.agent.start import start
+from hedgerow.cli import advice, tasks
+from hedgerow.cli.files import UnusableInput
+from hedgerow.cli.kube import TASK, Body, Cluster
+from hedgerow.cli.view import gateway_path
+
+if TYPE_CHECKING:
+    from hedgerow.agent.client import Client
+    from hedgerow.agent.session import Session
+
+ON_ITS_WAY = ("Queued", "NeedsReview", "Accepted", "Landed", "Submitted", "OutputsDelivered")
+_BINDING_SECONDS = 30
+
+
+def gateway_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--gateway", metavar="URL", help="reach the gateway here (default: through the API server)")
+    add(
+        "--gateway-ca",
+        metavar="FILE",
+        type=Path,
+        help="the certificate to trust there (default: the system's)",
+    )
+
+
+def direct_gateway(args: argparse.Namespace) -> tuple[str, str] | None:
+    """The address and the certificate that the user gave."""
+    if args.gateway is None and args.gateway_ca is None:
+        return None
+    if not (args.gateway or "").startswith("https://"):
+        raise UnusableInput("--gateway: give an https:// address")
+    try:
+        certificate = args.gateway_ca.read_text("utf-8-sig") if args.gateway_ca else ""
+        ssl.create_default_context(cadata=certificate or None)
+    except (OSError, ValueError, TypeError) as error:
+        raise UnusableInput(f"--gateway-ca: not a readable PEM certificate: {error}") from None
+    return args.gateway, certificate
+
+
+def new_key(repository: str, attempt: str) -> tuple[str, Body]:
+    """The token, which stays in this process, and what the task is told of it."""
+    token = f"holder:{repository}:{attempt}:{secrets.token_urlsafe(32)}"
+    return token, {"attempt": attempt, "digest": f"sha256:{hashlib.sha256(token.encode()).hexdigest()}"}
+
+
+def free_attempt(cluster: Cluster, name: str) -> Body:
+    """The task, once it has a claim that nobody holds."""
+    if runner := cluster.get(TASK, name)["spec"].get("runner"):
+        raise UnusableInput(f"{name} has the runner {runner}, which works on it in a pod")
+
+    def is_signed(task: Body) -> bool:
+        return task["status"].get("attempt", "") not in ("", task["spec"].get("takeOver"))
+
+    return _unheld(tasks.until(cluster, name, is_signed))
+
+
+def _unheld(task: Body) -> Body:
+    name = task["metadata"]["name"]
+    if task["status"]["phase"] != "Running":
+        raise UnusableInput(f"there is nothing to work on; see `hedgerow why {name}`. {tasks.standing(task)}")
+    if not advice.is_unheld(task):
+        step = f"`hedgerow retry {name} --take-over` starts a new attempt"
+        raise UnusableInput(f"another worktree holds {task['status']['attempt']}; {step}")
+    return task
+
+
+@contextmanager
+def hold(
+    cluster: Cluster, task: Body, workspace: Path, direct: tuple[str, str] | None
+) -> Iterator["Session"]:
+    name, attempt = task["metadata"]["name"], task["status"]["attempt"]
+    token, key = new_key(f"{cluster.namespace}/{task['spec']['repository']}", attempt)
+
+    def offer(body: Body) -> Body:
+        if _unheld(body)["status"]["attempt"] != attempt:
+            raise UnusableInput(f"{attempt} has just ended; run this again")
+        return {"spec": {"holder": key}}
+
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hedgerow-")))
+        if direct is None:
+            from hedgerow.cli.relay import relay
+
+            direct = stack.enter_context(relay(cluster.socket_path, gateway_path(cluster), token, scratch))
+        yield stack.enter_context(
+            workspace_at(workspace, scratch, *direct, token, lambda: cluster.change(TASK, name, offer))
+        )
+
+
+@contextmanager
+def workspace_at(
+    workspace: Path, scratch: Path, gateway: str, ca: str, token: str, offer: Callable[[], object]
+) -> Iterator["Session"]:
+    """`offer` hands the token's digest in. Nothing of the work is ever in `scratch` alone."""
+    from hedgerow.agent.client import Client
+
+    for folder in ("shared", "private"):
+        (scratch / folder).mkdir()
+    settings = Settings(gateway, ca, lambda: token, workspace, scratch / "shared", scratch / "private")
+    # Git must not send loopback through the user's proxy.
+    unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = ",".join(filter(None, (unproxied, "localhost", "127.0.0.1")))
+    log, client = logging.getLogger("hedgerow.agent"), Client(settings)
+    try:
+        # An attempt takes one key only, so none is offered until the gateway is known to answer.
+        _reach(client)
+        offer()
+        log.setLevel(logging.ERROR)
+        client.assignment(_BINDING_SECONDS)
+        log.setLevel(logging.NOTSET)
+        session = start(settings)
+    except (WorkspaceError, OSError) as error:
+        raise UnusableInput(f"the workspace could not be prepared: {error}") from None
+    try:
+        yield session
+    except WorkspaceError as error:
+        raise UnusableInput(str(error)) from None
+    finally:
+        session.close()
+
+
+def _reach(client: "Client") -> None:
+    try:
+        with client.exchange("GET", "/v1/assignment", timeout=20) as response:
+            raise WorkspaceError(f"the gateway's address answered {response.status} to an unknown token")
+    except Transient as error:
+        if "answered 401: Unauthorized" not in str(error):
+            raise
