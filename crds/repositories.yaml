@@ -345,6 +345,33 @@ spec:
                     minimum: 1
                     type: integer
                     default: 1048576
+                  mode:
+                    description: '`Observe` records path and resource violations and lets them through. `Shadow`
+                      also lands nothing.'
+                    enum:
+                    - Enforce
+                    - Observe
+                    - Shadow
+                    type: string
+                    default: Enforce
+                  enforce:
+                    description: The kinds of file that are enforced all the same, under `Observe` or `Shadow`.
+                    maxItems: 5
+                    type: array
+                    items:
+                      enum:
+                      - Lockfiles
+                      - Migrations
+                      - Schemas
+                      - Generated
+                      - CI
+                      type: string
+                  revision:
+                    description: Change it to revoke every unfinished contract, and have each signed again.
+                    maximum: 2147483648
+                    minimum: 0
+                    type: integer
+                    default: 0
               checks:
                 description: What must pass before a change lands. A change fences every unfinished contract.
                 maxItems: 100
