@@ -176,3 +176,18 @@ def test_an_images_hook_denies_once_the_sidecar_is_gone(agent, settings):
     assert hook() == (0, "", False)
     agent.kill()
     assert hook() == (2, "", True)
+
+
+def test_under_observe_the_hook_claims_what_it_can_and_denies_only_what_is_enforced(tmp_path):
+    with Local(tmp_path, {"src/a.txt": "a\n"}, policy={"mode": "Observe", "enforce": ["Lockfiles"]}) as local:
+        agent = Agent(local, paths=["src"], expandWithin=["docs"], lease="3s")
+        try:
+            assert (agent.write("docs/new.md"), agent.write("README.md")) == (None, None)
+            assert len(local.claim("work").paths) == 2
+            denial = agent.write("uv.lock", "NOTES.md")
+            assert ("uv.lock" in denial, "NOTES.md" in denial) == (True, False)
+            (agent.workspace / "uv.lock").touch()
+            flag = local.until(lambda: local.engine.flags.get(agent.attempt, {}).get("InsideContract"))
+            assert flag.message.endswith(": uv.lock")
+        finally:
+            agent.kill()

@@ -8,7 +8,7 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hedgerow.agent.client import PATIENCE, Client, Refused
@@ -30,6 +30,7 @@ from hedgerow.contract.workspace import (
     Finish,
     Outcome,
 )
+from hedgerow.gate.waivers import waived
 from hedgerow.gate.writes import Terms, refusal, resources_of
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,12 @@ class Attempt:
         """Why a path may not be written now."""
         violation = refusal(self.contract, self.lease.assignment.policy, path)
         return None if violation is None or self._worktree.ignored(path) else violation.message
+
+    def _enforced(self, paths: Iterable[str]) -> list[str]:
+        """Those that the gate would refuse. A policy that only observes lets some through."""
+        policy = self.lease.assignment.policy
+        terms = Terms(self.contract, policy)
+        return [path for path in paths if (found := terms.refusal(path)) and not waived(found, policy)]
 
     def held_by(self, path: str) -> str:
         """A sentence on the other tasks that hold a path or its resources, if there are any."""
@@ -95,14 +102,16 @@ class Attempt:
             refused = {path: reason for path in paths if (reason := self.objection(path))}
             if not refused:
                 return None
-            self._denied.update(dict.fromkeys(refused))
             request = self.claim_for(list(refused))
-            answer = self.expand(request, _HOOK_PATIENCE) if request else None
-        if answer and answer.ok:
+            try:
+                answer = self.expand(request, _HOOK_PATIENCE) if request else None
+            except WorkspaceError as error:
+                answer = Answer(ok=False, reason="Unreachable", message=str(error))
+            denied = [] if answer and answer.ok else self._enforced(refused)
+            self._denied.update(dict.fromkeys(denied))
+        if not denied:
             return None
-        reasons = [
-            f"{reason.rstrip('.')}. {self.held_by(path)}" for path, reason in list(refused.items())[:5]
-        ]
+        reasons = [f"{refused[path].rstrip('.')}. {self.held_by(path)}" for path in denied[:5]]
         claiming = [f"It could not be claimed: {answer.message}"] if answer else []
         return " ".join(["Hedgerow denied this write.", *reasons, *claiming, _ADVICE])
 
@@ -131,9 +140,7 @@ class Attempt:
                     return refused
 
     def strays(self) -> list[str]:
-        changes = self._worktree.changes()
-        terms = Terms(self.contract, self.lease.assignment.policy)
-        return [path for path in changes if terms.refusal(path)]
+        return self._enforced(self._worktree.changes())
 
     def save(self, patience: float) -> Snapshot:
         """Push a snapshot if there is anything new in it."""

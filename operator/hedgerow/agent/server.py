@@ -3,7 +3,7 @@
 import http.client
 import logging
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain
 from urllib.parse import parse_qsl, urlsplit
@@ -35,11 +35,20 @@ _GIT_HEADERS = ("Content-Type", "Content-Encoding", "Accept", "Git-Protocol", "U
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, listener: socket.socket, attempt: Attempt, mcp: McpProcess) -> None:
+    def __init__(
+        self,
+        listener: socket.socket,
+        attempt: Attempt,
+        mcp: McpProcess,
+        admits: Callable[[socket.socket], bool] | None,
+    ) -> None:
         super().__init__(listener.getsockname(), Handler, bind_and_activate=False)
         self.socket.close()
         self.socket = listener
-        self.attempt, self.mcp = attempt, mcp
+        self.attempt, self.mcp, self._admits = attempt, mcp, admits
+
+    def verify_request(self, request: object, client_address: object) -> bool:
+        return self._admits is None or (isinstance(request, socket.socket) and self._admits(request))
 
 
 class Handler(BaseHTTPRequestHandler):

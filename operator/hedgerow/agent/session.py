@@ -67,7 +67,7 @@ class Session:
             self.lease.release()
             raise
         self.attempt = Attempt(client, self.lease, worktree, settings.workspace)
-        self._server = Server(listener, self.attempt, self._mcp)
+        self._server = Server(listener, self.attempt, self._mcp, settings.admits)
         threading.Thread(target=self._server.serve_forever, args=(0.5,), daemon=True).start()
         threading.Thread(target=self._watch, daemon=True).start()
 

@@ -1,5 +1,6 @@
 """Where one workspace lives, and how it reaches the gateway."""
 
+import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ class Settings:
     """A folder that the runner has no business in."""
     port: int = 0
     """The loopback port to serve the runner on. 0: any that is free."""
+    admits: Callable[[socket.socket], bool] | None = None
+    """Whether to serve a connection to that port. A pod has its loopback to itself, and needs no test."""
     profile: str = "{}"
     """`WorkspaceOptions`, as JSON: the clone starts before the models are loaded."""
     files: Path = Path("/etc/hedgerow/files")
