@@ -84,6 +84,7 @@ def _as_json(ruling: Ruling) -> str:
 
 def _as_text(ruling: Ruling) -> str:
     violations = [f"{v.verdict:<7} {v.rule}: {v.message}" for v in ruling.violations]
+    violations += [f"Waived  {v.rule}: {v.message}" for v in ruling.waived]
     uses = sorted(ruling.resources, key=lambda use: (use.judgement is Judgement.OWNED, not use.single_writer))
     resources = [f"{use.judgement:<7} {printable(use.name)}: {use.reason}" for use in uses]
     lines = [f"{ruling.verdict}: {_MEANING[ruling.verdict]}."]

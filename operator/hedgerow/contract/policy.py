@@ -1,7 +1,7 @@
 """The rules that a repository's owners set for the gate."""
 
 from collections import Counter
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -80,6 +80,14 @@ class Policy(Model):
     """Resources beyond the built-in lockfiles, migrations and workflows."""
     max_patch_bytes: Annotated[int, Field(ge=1, le=2**30)] = 1048576
     """The largest change that one candidate may make."""
+    mode: Literal["Enforce", "Observe", "Shadow"] = "Enforce"
+    """`Observe` records path and resource violations and lets them through. `Shadow` also lands nothing."""
+    enforce: Annotated[
+        tuple[Literal["Lockfiles", "Migrations", "Schemas", "Generated", "CI"], ...], Field(max_length=5)
+    ] = ()
+    """The kinds of file that are enforced all the same, under `Observe` or `Shadow`."""
+    revision: Annotated[int, Field(ge=0, le=2**31)] = 0
+    """Change it to revoke every unfinished contract, and have each signed again."""
 
     @field_validator("resources")
     @classmethod

@@ -21,6 +21,7 @@ from hedgerow.gate.catalogue import CI, catalogue_of
 from hedgerow.gate.layout import Layout
 from hedgerow.gate.resources import Finding
 from hedgerow.gate.verdict import ResourceUse, Rule, Ruling, Verdict, Violation, severity, verdict_of
+from hedgerow.gate.waivers import waived
 from hedgerow.gate.writes import Terms, trespass, unsafe
 from hedgerow.git import trees
 from hedgerow.git.command import GitError
@@ -247,6 +248,10 @@ def _ruling(
             violations.setdefault((found.rule, found.path, found.message), found)
         else:
             uses.setdefault(found.name, found)
+    let_through = [
+        key for key, found in violations.items() if proposal and waived(found, proposal.terms.policy)
+    ]
+    observed = tuple(map(violations.pop, let_through))
     verdict = verdict_of(violations.values())
     return Ruling(
         verdict,
@@ -256,4 +261,5 @@ def _ruling(
         start,
         tuple(change.path for change in proposal.changes) if proposal else (),
         CI in uses,
+        observed,
     )

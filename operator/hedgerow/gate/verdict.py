@@ -83,6 +83,8 @@ class Ruling:
     """The paths that differ between `start` and the head."""
     alone: bool = False
     """It changes what the checks depend on, so it must not be tested in a pool."""
+    waived: tuple[Violation, ...] = ()
+    """What would be among `violations` if the policy were enforced."""
 
 
 def severity(violation: Violation) -> int:

@@ -22,6 +22,7 @@ class Terms:
     """A contract under a policy. Build it once to ask about many paths."""
 
     def __init__(self, contract: Contract, policy: Policy) -> None:
+        self.policy = policy
         self.catalogue = catalogue_of(policy)
         self.max_patch_bytes = min(contract.max_patch_bytes, policy.max_patch_bytes)
         self._held = {fold(name) for name in contract.resources}
