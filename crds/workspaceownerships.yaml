@@ -170,6 +170,16 @@ spec:
                 x-kubernetes-validations:
                 - rule: self.matches('[1-9]')
                   message: must be more than zero
+              budget:
+                description: How long after it got its claim the task may still work, over all its attempts.
+                maxLength: 32
+                minLength: 1
+                pattern: (?i)^ *(([0-9]*\.?[0-9]+ *(w|wks?|weeks?|d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?|ms)
+                  *)+|p([0-9]*\.?[0-9]+[wd])*(t([0-9]*\.?[0-9]+[hms])+)?) *$
+                type: string
+                x-kubernetes-validations:
+                - rule: self.matches('[1-9]')
+                  message: must be more than zero
               ports:
                 description: Ports of its own, behind a Service that is named after the attempt.
                 maxItems: 32

@@ -38,12 +38,12 @@ class ForgeWorld(World):
             self.folder / "ledgers", NAME, RepositorySpec.model_validate(self._fields), plan
         )
         known = core.open_ledger()
-        with self.link() as link:
-            core.recover(
-                list(self.tasks.values()), link.remote.fetch(known), seen or RepositoryStatus(), self.now
-            )
-            core.use_secret(self._secret())
-            core.catch_up(core.close_strays(link), RepositoryStatus(), self.now)
+        link = self.link()
+        core.recover(
+            list(self.tasks.values()), link.remote.fetch(known), seen or RepositoryStatus(), self.now
+        )
+        core.use_secret(self._secret())
+        core.catch_up(core.close_strays(link), RepositoryStatus(), self.now)
         self.ledger, self.coordinator, self.work = core.ledger, core.coordinator, Repo(core.directory)
         self.step()
 
@@ -69,8 +69,8 @@ class ForgeWorld(World):
             return False
         try:
             self.core.use_secret(self._secret())
-            with self.link() as link:
-                trip = messenger.travel(link, errand)
+            link = self.link()
+            trip = messenger.travel(link, errand)
             messenger.settle(trip, self.now)
         except UpstreamError as error:
             self.failures[name] = error

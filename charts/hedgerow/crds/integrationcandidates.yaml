@@ -77,10 +77,7 @@ spec:
             required:
             - repository
             - ownership
-            - base
             - head
-            - generation
-            - contractDigest
             type: object
             properties:
               repository:
@@ -100,13 +97,14 @@ spec:
                 pattern: ^[0-9a-f]{40}$
                 type: string
               head:
-                description: The submitted commit. The ledger must hold it.
+                description: The submitted commit. It is fetched from the upstream if the ledger lacks it.
                 maxLength: 40
                 minLength: 1
                 pattern: ^[0-9a-f]{40}$
                 type: string
               generation:
-                description: The ownership generation that it was made under.
+                description: The ownership generation that it was made under. Work that has none always waits for
+                  approval.
                 minimum: 0
                 type: integer
               contractDigest:

@@ -34,13 +34,13 @@ class CandidateSpec(Model):
     """The `Repository`."""
     ownership: ObjectName
     """The task."""
-    base: CommitId
+    base: CommitId | None = None
     """The contract's base commit."""
     head: CommitId
-    """The submitted commit. The ledger must hold it."""
-    generation: Annotated[int, Field(ge=0)]
-    """The ownership generation that it was made under."""
-    contract_digest: Digest
+    """The submitted commit. It is fetched from the upstream if the ledger lacks it."""
+    generation: Annotated[int, Field(ge=0)] | None = None
+    """The ownership generation that it was made under. Work that has none always waits for approval."""
+    contract_digest: Digest | None = None
     """The contract that it was made under."""
     manifest: CommitId | None = None
     """The ledger's record of the attempt, as it was at submission."""

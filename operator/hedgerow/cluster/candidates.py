@@ -1,5 +1,7 @@
 """Reconciles one `IntegrationCandidate`: mirrors the ledger's, and carries in what people write."""
 
+import asyncio
+
 from pydantic import ValidationError
 
 from hedgerow.api.candidate import CandidatePhase, CandidateSpec
@@ -12,6 +14,7 @@ from hedgerow.cluster.store import Key
 from hedgerow.contract.model import explain
 from hedgerow.coordinator import review
 from hedgerow.engine.engine import Engine
+from hedgerow.git.transport import UpstreamError
 from hedgerow.ledger.records import Candidate
 
 
@@ -43,10 +46,16 @@ async def _carry_in(engine: Engine, name: str, body: Body, known: Candidate | No
     except ValidationError as error:
         return "InvalidSpec", explain(error, "spec")
     if known is None:
+        if not await engine.read(lambda: engine.ledger.objects.has_commit(spec.head)):
+            try:
+                await asyncio.to_thread((await engine.remote()).obtain, spec.head, engine.ledger.target)
+            except UpstreamError as error:
+                if "not our ref" not in str(error) and "unadvertised" not in str(error):
+                    raise
         answer = await engine.call(engine.submissions.adopt, name, spec)
         if (known := engine.ledger.candidates.get(name)) is None:
             return answer.reason, answer.message
-    if (known.task, known.head, known.contract_digest) != (spec.ownership, spec.head, spec.contract_digest):
+    if (known.task, known.head) != (spec.ownership, spec.head):
         return "NameTaken", "the ledger has another candidate of this name; choose a new name"
     if known.phase not in DECIDED and any(approval not in known.approvals for approval in spec.approvals):
         await engine.call(review.decide, engine.coordinator, name, spec.approvals)

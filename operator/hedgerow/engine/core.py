@@ -25,6 +25,7 @@ from hedgerow.queue.preflight import Preflight
 from hedgerow.queue.pulls.pulls import PullRequests
 from hedgerow.queue.pulls.visits import close_strays
 from hedgerow.queue.route import Messenger, Route
+from hedgerow.queue.shadow import Shadow
 from hedgerow.queue.staging import Staging
 
 
@@ -66,6 +67,7 @@ class Core:
         self.preflight = Preflight(self.coordinator)
         self._routes: dict[str, Route] = {
             "Push": Courier(self.coordinator, delivery, self._planner),
+            "Shadow": Shadow(self.coordinator, delivery),
             "PullRequest": PullRequests(
                 self.coordinator, delivery, self.gate, self.preflight, lambda: self.queue.closed
             ),
@@ -80,7 +82,8 @@ class Core:
     @property
     def courier(self) -> Route:
         """The route is policy, so it changes only when nothing is on its way."""
-        return self._routes[self.ledger.terms.delivery]
+        terms = self.ledger.terms
+        return self._routes["Shadow" if terms.policy.mode == "Shadow" else terms.delivery]
 
     def close_strays(self, link: Link) -> str:
         """With a forge, this and `catch_up` follow `recover`. It waits for the network, and gives the tip."""

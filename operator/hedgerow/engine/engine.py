@@ -247,12 +247,8 @@ class Engine(Core):
         return await self._travel(lambda link: link.remote)
 
     async def _travel(self, trip: Callable[[Link], T]) -> T:
-        def connected() -> T:
-            with self.connection.link(self.spec, self.secret) as link:
-                return trip(link)
-
         async with self._on_the_way:
-            return await asyncio.to_thread(connected)
+            return await asyncio.to_thread(lambda: trip(self.connection.link(self.spec, self.secret)))
 
     async def _keep_house(self) -> None:
         await self._guarded("indexing", self.read(lambda: self.gate.warm(self.ledger.target)))

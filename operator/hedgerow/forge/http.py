@@ -39,7 +39,10 @@ class _Reply:
     has_next: bool
 
     def json(self) -> Any:
-        return json.loads(self.content or b"null")
+        try:
+            return json.loads(self.content or b"null")
+        except ValueError:
+            raise UpstreamError("ForgeRefused", "the reply is not JSON; is spec.forge.url the API?") from None
 
 
 def _time_of(date: str) -> float:
@@ -72,6 +75,8 @@ class Http:
         self.headers = {"User-Agent": "hedgerow", "Accept": "application/json"}
         self.date = 0.0
         """The time of the last reply, by the forge's clock."""
+        self.unauthorized = False
+        """Whether that reply refused the token."""
         trust = ssl.create_default_context()
         # Git accepts private authorities that lack the extensions which this flag demands.
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
@@ -122,6 +127,7 @@ class Http:
             said = redacted(f"{method} {self._root}{path}: {error}", self._secret)
             raise UpstreamError("ForgeUnreachable", said) from None
         status, self.date = response.status_code, time.time()
+        self.unauthorized = status == 401
         with contextlib.suppress(KeyError, ValueError):
             self.date = _time_of(reply.headers["date"])
         text = reply.content[:2000].decode(errors="replace")
@@ -133,7 +139,7 @@ class Http:
             if method == "GET" and "etag" in reply.headers and len(reply.content) < _CACHED_BYTES // 4:
                 self._cache[url] = reply
             return reply
-        with contextlib.suppress(ValueError, KeyError, TypeError):
+        with contextlib.suppress(UpstreamError, KeyError, TypeError):
             said = reply.json()
             text = " ".join([said["message"], *map(str, said.get("errors") or ())])
         message = redacted(f"{method} {path}: {status} {text}", self._secret)

@@ -1,9 +1,8 @@
 """Turns a `Repository`'s spec and Secret into a git remote and a forge."""
 
-import contextlib
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,30 +60,22 @@ class Connection:
             self._forge.http.close()
         self._made_from, self._forge, self._renew_at = None, None, 0
 
-    @contextlib.contextmanager
-    def link(self, spec: RepositorySpec, secret: Mapping[str, bytes]) -> Iterator[Link]:
-        """It waits for the network. For one thread at a time."""
+    def link(self, spec: RepositorySpec, secret: Mapping[str, bytes]) -> Link:
+        """It may wait for the network. For one thread at a time."""
         secret = tidied(secret)
-        try:
-            if forge := self._connect(spec, secret):
-                if isinstance(forge, GitHub) and "github-app-id" in secret:
-                    secret |= {
-                        "username": b"x-access-token",
-                        "password": self._app_token(forge, spec, secret),
-                    }
-                    secret.pop("token", None)
-                token = secret.get("token", secret.get("password", b""))
-                if not re.fullmatch(rb"[!-~]+", token):
-                    message = "spec.forge needs an access token, as `token` in the upstream's Secret"
-                    raise UpstreamError("SecretInvalid", message)
-                forge.http.headers["Authorization"] = f"Bearer {token.decode()}"
-            elif "github-app-id" in secret:
+        forge = self._connect(spec, secret)
+        if "github-app-id" in secret:
+            if not isinstance(forge, GitHub):
                 raise UpstreamError("SecretInvalid", "a GitHub App needs spec.forge: {kind: GitHub}")
-            yield Link(Remote(self._git_dir, spec.upstream.url, spec.branch, secret), forge)
-        except UpstreamError as error:
-            if error.reason == "CredentialsRefused":
-                self._renew_at = 0
-            raise
+            granted = self._app_token(forge, spec, secret)
+            secret |= {"username": b"x-access-token", "password": granted, "token": granted}
+        if forge:
+            token = secret.get("token", secret.get("password", b""))
+            if not re.fullmatch(rb"[!-~]+", token):
+                message = "spec.forge needs an access token, as `token` in the upstream's Secret"
+                raise UpstreamError("SecretInvalid", message)
+            forge.http.headers["Authorization"] = f"Bearer {token.decode()}"
+        return Link(Remote(self._git_dir, spec.upstream.url, spec.branch, secret), forge)
 
     def _connect(self, spec: RepositorySpec, secret: Mapping[str, bytes]) -> Forge | None:
         if spec.forge is None:
@@ -100,7 +91,7 @@ class Connection:
         return self._forge
 
     def _app_token(self, forge: GitHub, spec: RepositorySpec, secret: Mapping[str, bytes]) -> bytes:
-        if time.monotonic() >= self._renew_at:
+        if time.monotonic() >= self._renew_at or forge.http.unauthorized:
             app = secret["github-app-id"].decode(errors="replace")
             key = secret.get("github-app-private-key", b"")
             token, seconds = forge.app_token(app, key, alone=not spec.upstream.submodules)

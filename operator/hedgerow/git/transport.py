@@ -122,6 +122,11 @@ class Remote:
         self._check(done)
         return (self.git_dir / "FETCH_HEAD").read_text(errors="replace")[:40]
 
+    def obtain(self, commit: str, known: str) -> None:
+        """Fetches one commit by its id, and leaves `FETCH_HEAD` to whoever fetches the branch."""
+        options = ("--keep", "--no-tags", "--no-write-fetch-head", f"--negotiation-tip={known}")
+        self._check(self._git("fetch", *options, self.url, commit, timeout=_FETCH_SECONDS))
+
     def _missing(self) -> UpstreamError:
         return UpstreamError("BranchMissing", f"the upstream has no branch {self.branch!r}")
 

@@ -83,6 +83,8 @@ class Claim(Model):
     """Attempts that did not count, because the model's API refused them."""
     max_attempts: int = 0
     """The task's limit when it failed. A higher one revives it."""
+    granted_at: float = 0
+    """When its time budget began."""
     not_before: float = 0
     started_at: float | None = None
     finished: bool = False
@@ -109,6 +111,17 @@ class Claim(Model):
         return self.signed.attempt_id if self.signed else ""
 
 
+class Waiver(Model):
+    """A violation that was let through, because the policy only observes."""
+
+    rule: str
+    path: str
+    message: str
+
+
+MAX_WAIVERS = 500
+
+
 class CheckReceipt(Model):
     name: str
     definition: str
@@ -130,6 +143,7 @@ class Receipt(Model):
     tested_tree: str = ""
     """The tree that the checks passed on: that of the last commit of its batch."""
     checks: tuple[CheckReceipt, ...] = ()
+    waived: tuple[Waiver, ...] = ()
     approvals: tuple[Approval, ...] = ()
     pull_request: str = ""
     at: float = 0
@@ -157,6 +171,8 @@ class Candidate(Model):
     violations: tuple[str, ...] = ()
     findings: str = ""
     approvals: tuple[Approval, ...] = ()
+    waived: tuple[Waiver, ...] = ()
+    policy_generation: int = 0
     alone: bool = False
     changed: int = 0
     log: str = ""
@@ -181,6 +197,7 @@ class Pull(Model):
     """A pull request that may be open. It is written at the fence, before the forge hears of it."""
 
     task: str
+    upstream: str
     branch: str
     since: float
     receipt: Receipt

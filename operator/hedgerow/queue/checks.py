@@ -56,11 +56,12 @@ class Catalogue:
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
+        # A pull request waits for the forge's checks once it is open, and a shadow pushes nothing.
+        stages_on_forge = terms.delivery == "Push" and terms.policy.mode != "Shadow"
         self.all = (
             *map(Definition.of, terms.checks),
             *(_proof(n, r) for n, r in enumerate(terms.policy.resources) if r.generator),
-            # A pull request waits for these once it is open.
-            *map(Definition.on_forge, terms.forge_checks if terms.delivery == "Push" else ()),
+            *map(Definition.on_forge, terms.forge_checks if stages_on_forge else ()),
         )
         # As denials, because those also match in another letter case: better a check too many.
         self._paths = {d: PathSet(d.check.paths, denial=True) for d in self.all if d.check and d.check.paths}

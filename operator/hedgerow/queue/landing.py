@@ -324,6 +324,7 @@ class Queue:
             head=candidate.head,
             tested_tree=tree,
             checks=tuple(check for check in checks if check.definition in relevant_checks),
+            waived=review.waivers(step.ruling),
             approvals=candidate.approvals,
             at=now,
         )

@@ -43,6 +43,16 @@ def method_for(spec: RepositorySpec, rules: Rules) -> MergeMethod | None:
 
 
 def findings(survey: Survey) -> Iterator[Condition]:
+    if survey.spec.policy.mode != "Shadow":
+        yield from _can_land(survey)
+    if survey.free_bytes < MIN_FREE_BYTES:
+        message = f"under {MIN_FREE_BYTES >> 20} MiB are free; enlarge the volume, or shorten spec.retention"
+        yield _fails("Storage", "StorageLow", message)
+    else:
+        yield _holds("Storage", "HasRoom")
+
+
+def _can_land(survey: Survey) -> Iterator[Condition]:
     if survey.refusal:
         yield _fails(
             "Writable", survey.refusal.reason, f"{survey.refusal}; give the credentials write access"
@@ -52,11 +62,6 @@ def findings(survey: Survey) -> Iterator[Condition]:
     yield _protection(survey)
     if survey.rules and survey.spec.delivery == "PullRequest":
         yield _up_to_date(survey.spec, survey.rules)
-    if survey.free_bytes < MIN_FREE_BYTES:
-        message = f"under {MIN_FREE_BYTES >> 20} MiB are free; enlarge the volume, or shorten spec.retention"
-        yield _fails("Storage", "StorageLow", message)
-    else:
-        yield _holds("Storage", "HasRoom")
 
 
 def _protection(survey: Survey) -> Condition:

@@ -16,8 +16,8 @@ STRICT = {"required_status_checks": {"strict": True, "contexts": ["ci"]}}
 
 
 def rules(world):
-    with world.link() as link:
-        return link.forge.rules()
+    link = world.link()
+    return link.forge.rules()
 
 
 def test_an_app_gets_a_token_for_git_and_the_api_and_a_new_one_when_that_is_revoked(github, forge_world):
@@ -125,8 +125,8 @@ def test_only_standing_reviews_of_writers_count_on_whichever_page(github, forge_
         github.review(number, "COMMENTED")
     github.approve(number)
     github.review(number, "DISMISSED", user="maintainer-2")
-    with world.link() as link:
-        found = link.forge.reviews(number)
+    link = world.link()
+    found = link.forge.reviews(number)
     assert (found.approvals, found.objectors, found.comments) == (1, (), "")
 
 

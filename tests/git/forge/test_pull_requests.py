@@ -223,3 +223,41 @@ def test_the_audit_halts_on_a_merge_that_went_around_the_rules(project, world, f
     assert is_closed_for_good(project, other)
     world.configure(acknowledge=world.ledger.halt.token)
     world.until(lambda: not world.ledger.halt and world.claim("b").state == "Held")
+
+
+def test_a_check_that_fails_after_it_passed_stops_the_merge(github, forge_world):
+    github.protect(approvals=1)
+    world = forge_world(github, {"checks": ["optional"]})
+    world.offer("a")
+    pull = world.green("a")
+    github.report(pull.commit, "success", "optional")
+    world.until(lambda: "reviews" in world.candidate("a").waits_for)
+    github.report(pull.commit, "failure", "optional")
+    github.approve(pull.number)
+    world.until(lambda: world.claim("a").state != "Accepted")
+    assert (world.claim("a").reason, world.landed()) == ("CheckFailed", [])
+
+
+def test_a_deleted_pull_request_frees_its_task_and_one_that_is_only_hidden_does_not(gitea, forge_world):
+    project = gitea.create()
+    world = forge_world(project, {"checks": ["ci"]})
+    world.offer("a")
+    number = world.opened("a").number
+    project.call("DELETE", "/collaborators/hedgerow")
+    world.edit("a", takeOver=world.claim("a").attempt)
+    world.sync(61)
+    assert world.claim("a").generation == 1
+    project.call("PUT", "/collaborators/hedgerow", {"permission": "write"})
+    project.call("DELETE", f"/issues/{number}")
+    world.until(lambda: world.claim("a").generation == 2)
+
+
+def test_at_a_new_address_the_pull_request_of_the_same_number_is_left_alone(gitea, forge_world):
+    old, new = gitea.create(), gitea.create({"README.md": "another shop\n"})
+    world = forge_world(old, {"checks": ["ci"]})
+    world.offer("a")
+    assert new.propose({"b": "x\n"})["number"] == world.opened("a").number
+    world.configure(upstream={"url": new.url})
+    world.edit("a", cancel=True)
+    world.until(lambda: world.claim("a").state == "Failed")
+    assert new.pull(1)["state"] == "open"

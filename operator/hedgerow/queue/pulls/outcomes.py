@@ -70,8 +70,6 @@ class Outcomes:
         )
         self._ledger.commit(Transition(cause.reason if cause else "withdraw", records, [pull]), now)
         self._coordinator.count(records)
-        if cause and cause.reason == "TakenOver":
-            metrics.RECLAIMS.labels(self._coordinator.name, cause.reason).inc()
 
     def merged(
         self, pull: Pull, commit: str, tip: str, passed: Sequence[Status], queued: bool, now: float

@@ -17,7 +17,7 @@ from hedgerow.forge.forge import is_named
 from hedgerow.forge.link import Link
 from hedgerow.forge.webhook import Changed, Checked, Hint, Pushed
 from hedgerow.gate.gate import Gate
-from hedgerow.git.transport import PushRefused, UpstreamError
+from hedgerow.git.transport import PushRefused, UpstreamError, identity
 from hedgerow.ledger.ledger import Transition
 from hedgerow.ledger.records import Candidate, Closing, Pull, Receipt
 from hedgerow.queue import trailers
@@ -79,6 +79,10 @@ class PullRequests:
     def _approvals(self) -> int:
         return self._preflight.rules.approvals if self._preflight.rules else 0
 
+    @property
+    def _upstream(self) -> str:
+        return identity(self._coordinator.spec.upstream.url, self._spec.branch)
+
     def _watch(self, pull: Pull) -> Watch:
         return self._watches.setdefault(pull.branch, Watch())
 
@@ -98,6 +102,11 @@ class PullRequests:
         return next(in_line, None) if self._preflight.method else None
 
     def step(self, now: float) -> None:
+        upstream = self._upstream
+        for pull in [pull for pull in self._ledger.pulls.values() if pull.upstream != upstream]:
+            # There, its number may be someone else's. It is looked for by its branch.
+            self._watches[pull.branch] = Watch()
+            self._note(pull.but(upstream=upstream, number=0, url="", pushed=""), now)
         for pull in self._standing():
             if closing := self._must_close(pull, now):
                 self._note(pull.but(closing=closing), now)
@@ -150,7 +159,7 @@ class PullRequests:
             pull = pull.but(receipt=receipt, earlier=(*pull.earlier[-3:], pull.commit))
         else:
             branch = f"{self._prefix}{self._ledger.claims[receipt.task].attempt}-{secrets.token_hex(2)}"
-            pull = Pull(task=receipt.task, branch=branch, since=now, receipt=receipt)
+            pull = Pull(task=receipt.task, upstream=self._upstream, branch=branch, since=now, receipt=receipt)
             self._watches[branch] = Watch(read=False, reviews=False)
         self._ledger.fence_pull(receipt, pull, now)
 
@@ -221,6 +230,8 @@ class PullRequests:
         if its_turn and green and now >= watch.merge_after and not (push or self._is_behind(pull)):
             assert self._preflight.method
             merge = Merge(self._preflight.method, message, self._approvals)
+            # A check can be run again, and fail, while it waits for a review.
+            look = now >= watch.checks_at
         if pull.number and not (push or look or merge or watch.read or watch.reviews):
             return None
         title, body = ("", "") if pull.number else (text.title(message), self._body(pull))
@@ -247,7 +258,7 @@ class PullRequests:
         for seen in trip.sightings:
             # The queue may have fenced it again, or sent it back, during the trip.
             pull = self._ledger.pulls.get(seen.visit.pull.task)
-            if pull and pull.branch == seen.visit.pull.branch:
+            if pull and (pull.upstream, pull.branch) == (seen.visit.pull.upstream, seen.visit.pull.branch):
                 self._watch(pull).saw(seen, interval, now)
                 self._settle_one(pull, seen, trip.tip, now)
         ours = {pull.branch: pull for pull in self._ledger.pulls.values()}
@@ -293,7 +304,7 @@ class PullRequests:
             new = new.but(number=state.number, url=state.url)
         if state and state.merged and state.base == self._spec.branch:
             self._said_merged(new, state.merged, tip, now)
-        elif (state and not state.open) or (seen.visit.pull.closing and not seen.error):
+        elif seen.deleted or (state and not state.open) or (seen.visit.pull.closing and not seen.error):
             self._outcomes.closed(new, new.closing or self._by_person(new, "closed"), now)
         elif seen.head and seen.head not in (pull.pushed, pull.commit, *pull.earlier):
             watch.was_green = False

@@ -15,10 +15,9 @@ def plan(snapshot: Snapshot) -> Plan:
         for trial in snapshot.trials
         if trial.head == snapshot.head and (trial.members in alone or not trial.members)
     }
-    for members in alone:
-        if members in here and here[members].state is State.PASSED:
-            return Plan(land=here[members], red=found.red)
+    passed = (here[members] for members in alone if members in here and here[members].state is State.PASSED)
     running = [trial for trial in snapshot.trials if trial.state is State.RUNNING]
     stop = tuple(trial for trial in running if here.get(trial.members) is not trial)
     wanted = (*found.needed, *(members for members in alone if members not in here))
-    return Plan(start=wanted[: max(0, snapshot.slots - len(running) + len(stop))], stop=stop, red=found.red)
+    free = max(0, snapshot.slots - len(running) + len(stop))
+    return Plan(start=wanted[:free], stop=stop, land=next(passed, None), red=found.red)

@@ -48,6 +48,7 @@ class Sighting:
     target_fails: bool = False
     """Every check that it fails, the target fails too."""
     merged: bool = False
+    deleted: bool = False
     refusal: str = ""
     """Why the forge would not merge it."""
     error: UpstreamError | None = None
@@ -131,7 +132,19 @@ def _visit(link: Link, seen: Sighting, *, displaced: bool = False) -> None:
         elif _is_as_left(link, seen, displaced):
             _look(link, seen)
     except UpstreamError as error:
-        seen.error = error
+        seen.deleted = (
+            isinstance(error, Refused) and error.status == 404 and _is_deleted(link, seen.visit.pull)
+        )
+        seen.error = None if seen.deleted else error
+
+
+def _is_deleted(link: Link, pull: Pull) -> bool:
+    """Gitea lets an administrator do that. But 404 is also the answer to a token that lost its rights."""
+    try:
+        listed = {found.number for found in link.forge.pulls("open")}
+        return bool(pull.number) and pull.number not in listed and link.forge.find(pull.branch) is None
+    except UpstreamError:
+        return False
 
 
 def _close(link: Link, visit: Visit) -> PullRequest | None:
@@ -175,16 +188,17 @@ def _look(link: Link, seen: Sighting) -> None:
         if failed := [status.name for status in checks if status.outcome == "failed"]:
             seen.target_fails = all(s.outcome == "failed" for s in forge.verdicts(visit.parent, failed))
         seen.checks = checks
-    if not (pull.number and (visit.reviews or visit.merge)):
+    merge = visit.merge if all(status.outcome == "passed" for status in seen.checks or ()) else None
+    if not (pull.number and (visit.reviews or merge)):
         return
     seen.reviews = forge.reviews(pull.number)
-    if visit.merge and not seen.reviews.objectors and seen.reviews.approvals >= visit.merge.approvals:
+    if merge and not seen.reviews.objectors and seen.reviews.approvals >= merge.approvals:
         # An administrator's token may be exempt from the up-to-date rule. A fast-forward needs none.
-        if visit.merge.method != "FastForward" and forge.tip() != visit.parent:
+        if merge.method != "FastForward" and forge.tip() != visit.parent:
             seen.refusal = "the target has moved"
             return
         try:
-            forge.merge(pull.number, pull.commit, visit.merge.method, visit.merge.message)
+            forge.merge(pull.number, pull.commit, merge.method, merge.message)
             seen.merged = True
         except Refused as refusal:
             if refusal.reason == "CredentialsRefused":

@@ -53,7 +53,7 @@ class Watch:
     def hear(self, pull: Pull, target: str, hint: Hint) -> None:
         match hint:
             case Checked(commit, _) if commit == pull.commit:
-                self.checks_at, self.merge_after = 0, 0
+                self.checked, self.checks_at, self.merge_after = "", 0, 0
             case Reviewed(number) if number == pull.number:
                 self.reviews, self.merge_after = True, 0
             case Pushed(branch, commit) if branch == pull.branch:
@@ -81,7 +81,8 @@ class Watch:
         self.read, self.failures = seen.merged, 0
         if seen.checks is not None:
             self.checked, self.checks, self.target_fails = pull.commit, seen.checks, seen.target_fails
-            self.checks_at = next_look(self.pushed_at or now, interval, now)
+            self.pushed_at = self.pushed_at or now
+            self.checks_at = next_look(self.pushed_at, interval, now)
             outcomes = {status.outcome for status in seen.checks}
             self.was_green = outcomes <= {"passed"} or (self.was_green and "failed" not in outcomes)
         if seen.reviews:
