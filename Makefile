@@ -31,8 +31,9 @@ lock: | $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade also moves
 	$(COMPILE) $(ARGS) pyproject.toml --output-file requirements/runtime.txt
 	$(COMPILE) $(ARGS) pyproject.toml --group dev --constraint requirements/runtime.txt --output-file requirements/dev.txt
 
-crds: install ## Generate the CRDs from the models
+crds: install ## Generate the CRDs and the reference pages
 	$(BIN)/python -m hedgerow.api.crd
+	$(BIN)/python -m hack.metrics
 
 lint: install ## Check style, types and layers
 	$(BIN)/ruff check .

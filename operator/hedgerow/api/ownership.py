@@ -15,7 +15,16 @@ from hedgerow.contract.workspace import Artifact, ArtifactName, Output
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 
 # The fields of a spec that may change after it is created.
-MUTABLE = ("cancel", "priority", "maxAttempts", "expandWithin", "expandResources", "holder", "takeOver")
+MUTABLE = (
+    "cancel",
+    "priority",
+    "maxAttempts",
+    "expandWithin",
+    "expandResources",
+    "holder",
+    "takeOver",
+    "budget",
+)
 
 
 class Port(Model):
@@ -74,6 +83,8 @@ class OwnershipSpec(Model):
     """How long an attempt may go without a heartbeat."""
     timeout: Duration = timedelta(hours=4)
     """How long an attempt may work before it submits."""
+    budget: Duration | None = None
+    """How long after it got its claim the task may still work, over all its attempts."""
     ports: Annotated[tuple[Port, ...], Field(max_length=32)] = ()
     """Ports of its own, behind a Service that is named after the attempt."""
     databases: Databases = ()

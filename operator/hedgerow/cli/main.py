@@ -23,6 +23,7 @@ VERBS = {
     "diff": "show what a task changes",
     "approve": "let a candidate that needs review go on",
     "reject": "send a candidate back, with a message for the next attempt",
+    "report": "list what Observe let through, and where Shadow differs",
     "audit": "verify the target's history against the receipts",
     "revert": "undo a commit, through the gate and the queue",
     "retry": "give a task a new attempt",

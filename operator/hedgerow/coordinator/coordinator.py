@@ -6,6 +6,7 @@ A claim in the batch that is being delivered is left alone until that batch sett
 """
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -224,6 +225,9 @@ class Coordinator:
             required_checks=task.spec.required_checks,
         )
         claim = claim.but(checks=signing.acceptance_checks(task.spec, self.spec), inputs=self._inputs(task))
+        claim = claim.but(
+            granted_at=claim.granted_at if claim.state == State.YIELDED and claim.granted_at else now
+        )
         base = task.spec.base if task.spec.base and claim.previous is None else self.ledger.target
         task_id = f"{self.name.partition('/')[0]}/{task.name}"
         return signing.new_attempt(claim, task.spec, self.ledger.terms, task_id, base, now)
@@ -303,6 +307,10 @@ class Coordinator:
             self.reclaim(
                 claim.attempt, Cause("DeadlineExceeded", "it did not submit within spec.timeout"), now
             )
+        for claim in overdue["budget"]:
+            self.reclaim(
+                claim.attempt, Cause("BudgetExceeded", "it used up spec.budget", then=State.FAILED), now
+            )
         for claim in overdue["queue"]:
             message = "it did not land within the Repository's spec.queue.deadline"
             self.end_attempt(claim, Cause("QueueDeadline", message, verdict=CandidatePhase.NEEDS_REPLAN), now)
@@ -316,6 +324,9 @@ class Coordinator:
             lease = task.spec.lease.total_seconds() if task else 60
             if self.leases.silence(claim.workspaces[0], 0, now) > lease:
                 return "holder"
+        budget = task.spec.budget.total_seconds() if task and task.spec.budget else math.inf
+        if claim.state == State.HELD and now - claim.granted_at > budget:
+            return "budget"
         if claim.state == State.HELD and claim.started_at is not None and task:
             if self.leases.silence(claim.attempt, claim.started_at, now) > claim.contract.lease_seconds:
                 return "lease"

@@ -5,7 +5,7 @@ from hedgerow.contract.model import digest_of
 from hedgerow.coordinator.coordinator import Cause, Coordinator
 from hedgerow.gate.verdict import Judgement, Ruling, Verdict, Violation, printable
 from hedgerow.ledger.ledger import Ledger, Transition
-from hedgerow.ledger.records import Candidate
+from hedgerow.ledger.records import MAX_WAIVERS, Candidate, Waiver
 
 _SHOWN = 20
 
@@ -15,12 +15,20 @@ def judged(candidate: Candidate, ruling: Ruling) -> Candidate:
     found = sorted([str(v.rule), printable(v.path)] for v in ruling.violations)
     findings = digest_of([candidate.head, candidate.contract_digest, found])
     violations = tuple(violation.message for violation in _decisive(ruling)[:_SHOWN])
-    candidate = candidate.but(findings=findings, violations=violations, alone=ruling.alone)
+    candidate = candidate.but(
+        findings=findings, violations=violations, waived=waivers(ruling), alone=ruling.alone
+    )
     if (ruling.verdict == Verdict.REVIEW or candidate.by_person) and not approved(candidate):
         why = violations[0] if violations else "a person wrote this candidate"
         reason = ruling.violations[0].rule if violations else "WrittenByPerson"
         return candidate.but(phase=CandidatePhase.NEEDS_REVIEW, reason=_camel(reason), message=why)
     return candidate.but(phase=CandidatePhase.QUEUED, reason="", message="")
+
+
+def waivers(ruling: Ruling) -> tuple[Waiver, ...]:
+    return tuple(
+        Waiver(rule=v.rule, path=printable(v.path), message=v.message) for v in ruling.waived[:MAX_WAIVERS]
+    )
 
 
 def _decisive(ruling: Ruling) -> list[Violation]:

@@ -76,6 +76,7 @@ class Submissions:
             generation=manifest.generation,
             contract_digest=manifest.contracts[-1],
             manifest=self._ledger.manifest_id(attempt),
+            policy_generation=self._ledger.terms.generation,
             phase=CandidatePhase.QUEUED,
             submitted_at=now,
             at=now,
@@ -90,32 +91,34 @@ class Submissions:
             return answer_for(known)
         named = self._ledger.claims.get(spec.ownership)
         claim = self._open_claim(named.attempt, now) if named else None
-        candidate = Candidate(
-            name=name,
-            task=spec.ownership,
-            uid=named.uid if named else "",
-            attempt=claim.attempt if claim else "",
-            base=spec.base,
-            head=spec.head,
-            generation=spec.generation,
-            contract_digest=spec.contract_digest,
-            phase=CandidatePhase.QUEUED,
-            submitted_at=now,
-            at=now,
-            by_person=True,
-        )
-        if claim is None or (spec.generation, spec.contract_digest, spec.base) != (
-            claim.generation,
-            claim.contract.digest,
-            claim.contract.base_commit,
-        ):
-            return self._fence(candidate, now)
         if not self._ledger.objects.has_commit(spec.head):
-            return Answer(ok=False, reason="UnknownHead", message="spec.head: the ledger has no such commit")
+            message = "spec.head: neither the ledger nor the upstream has that commit"
+            return Answer(ok=False, reason="UnknownHead", message=message)
+        terms, contract = self._ledger.terms, claim.contract if claim else None
+        current = (contract.base_commit, contract.ownership_generation, contract.digest) if contract else None
+        stated = (spec.base, spec.generation, spec.contract_digest)
+        base, generation, digest = (
+            own if said is None else said
+            for said, own in zip(stated, current or (self._ledger.target, 0, ""), strict=True)
+        )
+        candidate = Candidate.model_validate(
+            {"base": base, "generation": generation, "contract_digest": digest}
+            | {"name": name, "task": spec.ownership, "uid": named.uid if named else "", "head": spec.head}
+            | {"attempt": claim.attempt if claim else "", "phase": CandidatePhase.QUEUED}
+            | {"submitted_at": now, "at": now, "policy_generation": terms.generation}
+            # In shadow mode nothing lands, and leaving it fences every candidate.
+            | {"by_person": terms.policy.mode != "Shadow"}
+        )
+        if claim is None or (base, generation, digest) != current:
+            return self._fence(candidate, now)
         # Until it is approved it must not cost the task anything, so a refusal ends only the candidate.
-        ruling = self._gate.judge(claim.contract, self._ledger.terms.policy, spec.head, self._ledger.target)
+        ruling = self._gate.judge(claim.contract, terms.policy, spec.head, self._ledger.target)
         if cause := review.refusal(ruling):
-            return Answer(ok=False, reason=cause.reason, message=cause.message)
+            refused = review.judged(candidate, ruling).but(
+                phase=cause.verdict, reason=cause.reason, message=cause.message
+            )
+            self._ledger.commit(Transition("refuse", [refused]), now)
+            return answer_for(refused)
         manifest = self._coordinator.manifest_of(claim)
         return self.missing_outputs(claim, manifest) or self._judge(claim, candidate, manifest, now)
 
