@@ -77,6 +77,15 @@ def test_a_commit_outside_its_contract_is_found(world):
     assert (finding.rule, finding.message) == ("OutsideContract", "it changes a/file, outside its contract")
 
 
+def test_a_trespass_that_the_policy_only_observed_is_no_finding_and_is_not_verified(make_world):
+    world = make_world(policy={"mode": "Observe"})
+    world.task("a", paths=["a"])
+    world.submit("a", {"a/file": "1\n", "b/file": "1\n"})
+    world.drain()
+    found = report(world)
+    assert (found.findings, found.verified, [doubt.rule for doubt in found.unverified]) == ((), 0, ["Waived"])
+
+
 def test_a_contract_that_was_widened_afterwards_is_found(world):
     honest = receipt(world, "a")
     file(world, honest.but(contract=honest.contract.but(paths=("**",))))

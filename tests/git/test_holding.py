@@ -3,6 +3,7 @@
 import json
 import os
 import ssl
+import sys
 import tempfile
 import urllib.error
 import urllib.request
@@ -142,6 +143,19 @@ def test_the_relay_serves_one_token_and_only_a_workspaces_calls(local, tmp_path)
         assert (status("/v1/assignment", attempt), status("/v1/assignment", other)) == (200, 401)
         assert status("/view/agents/shop/overview", attempt) == 404
         assert status("/v1/%2e%2e/view/agents/shop/overview", attempt) == 404
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says who connected")
+def test_the_workspaces_server_answers_its_own_user_only(local, monkeypatch):
+    local.task("a", paths=["src"])
+    with held(local, "a") as session:
+        contract = session.environment["HEDGEROW_SIDECAR"] + "/contract"
+        with urllib.request.urlopen(contract) as answer:
+            assert answer.status == 200
+        another = os.geteuid() + 1
+        monkeypatch.setattr(os, "geteuid", lambda: another)
+        with pytest.raises(OSError, match=r"closed|reset|pipe"):
+            urllib.request.urlopen(contract)
 
 
 def test_a_folder_with_files_in_it_is_refused(tmp_path):

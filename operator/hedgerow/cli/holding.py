@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from hedgerow.agent.errors import Transient, WorkspaceError
 from hedgerow.agent.settings import Settings
 from hedgerow.agent.start import start
-from hedgerow.cli import advice, tasks
+from hedgerow.cli import advice, peers, tasks
 from hedgerow.cli.files import UnusableInput
 from hedgerow.cli.kube import TASK, Body, Cluster
 from hedgerow.cli.view import gateway_path
@@ -112,7 +112,8 @@ def workspace_at(
 
     for folder in ("shared", "private"):
         (scratch / folder).mkdir()
-    settings = Settings(gateway, ca, lambda: token, workspace, scratch / "shared", scratch / "private")
+    folders = workspace, scratch / "shared", scratch / "private"
+    settings = Settings(gateway, ca, lambda: token, *folders, admits=peers.is_ours)
     # Git must not send loopback through the user's proxy.
     unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     os.environ["no_proxy"] = ",".join(filter(None, (unproxied, "localhost", "127.0.0.1")))

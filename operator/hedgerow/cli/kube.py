@@ -315,4 +315,6 @@ def _usual_namespace(kubectl: list[str]) -> str:
         with open("/var/run/secrets/kubernetes.io/serviceaccount/namespace") as file:
             return os.environ.get("POD_NAMESPACE") or file.read().strip()
     except OSError:
-        raise UnusableInput(done.stderr.strip().removeprefix("error: ")) from None
+        said = done.stderr.strip().removeprefix("error: ")
+        unset = "no kubeconfig with a current context was found; see --kubeconfig and --context"
+        raise UnusableInput(unset if "minify" in said else said) from None

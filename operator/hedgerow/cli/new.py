@@ -85,7 +85,7 @@ def read_prompt(path: str) -> str:
         raise UnusableInput(f"{path}: not UTF-8 text; save it as UTF-8")
     if len(prompt) > MAX_PROMPT:
         raise UnusableInput(f"{path}: longer than the limit of {MAX_PROMPT:,} characters")
-    return prompt.strip("\n")
+    return prompt.rstrip().lstrip("\n")
 
 
 def _runner(repository: Body, name: str | None) -> str:

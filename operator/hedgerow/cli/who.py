@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         ]
         print(printing.table([("TASK", "STATE", "GENERATION", "SINCE", "HOLDS"), *rows]))
     else:
-        printing.remark(f"Nobody holds {args.path}.")
+        printing.remark(f"Nobody holds {args.path!r}.")
     return int(not claims)
 
 

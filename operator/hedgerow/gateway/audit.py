@@ -11,7 +11,7 @@ from hedgerow.gateway import changes
 from hedgerow.git.command import git
 from hedgerow.git.objects import Objects
 from hedgerow.ledger.ledger import ROOT
-from hedgerow.ledger.records import Halt, Receipt
+from hedgerow.ledger.records import MAX_WAIVERS, Halt, Receipt
 from hedgerow.queue import trailers
 
 MAX_PEOPLE = 1000
@@ -136,7 +136,11 @@ def _against_contract(objects: Objects, receipt: Receipt) -> Iterator[Finding]:
         for change in changes.changed(objects, receipt.commit)
         if contract.scope.access(change.path) not in (Access.ALLOWED, Access.APPEND_ONLY)
     ]
-    if outside:
+    # A list that is full was cut short.
+    waived = {*outside} if len(receipt.waived) >= MAX_WAIVERS else {waiver.path for waiver in receipt.waived}
+    if observed := [path for path in outside if path in waived]:
+        yield _about(receipt, "Waived", f"the policy let it change {_some(observed)}, outside its contract")
+    if outside := [path for path in outside if path not in waived]:
         yield _about(receipt, "OutsideContract", f"it changes {_some(outside)}, outside its contract")
 
 
