@@ -124,6 +124,31 @@ def test_a_task_that_cannot_run_names_the_field_and_blocks_nobody(world, spec, f
     assert world.holding() == ["good"]
 
 
+def test_a_task_whose_denials_do_not_fit_beside_the_policys_blocks_nobody(world):
+    world.configure(policy={"deny": [f"theirs/{n}" for n in range(3000)]})
+    world.task("bad", paths=["src"], deny=[f"ours/{n}" for n in range(3000)])
+    world.task("good", paths=["src"])
+    assert (world.holding(), "spec.deny" in world.why("bad")) == (["good"], True)
+
+
+@pytest.mark.parametrize("resources", [[], ["test-tenant:one"]])
+def test_a_tenant_passes_to_the_next_outside_holder_only_once_the_last_is_silent(world, resources):
+    def offer_key():
+        world.edit("a", holder={"attempt": world.claim("a").attempt, "digest": "sha256:" + "0" * 64})
+        return world.claim("a").attempt
+
+    world.task("a", paths=["src"], resources=resources, lease="5s")
+    first = offer_key()
+    world.edit("a", takeOver=first)
+    second = offer_key()
+    for _ in range(4 if not resources else 10):
+        world.coordinator.leases.renew(first, world.now)
+        world.wait(1)
+    assert (second in world.ledger.holder_keys) == (not resources)
+    world.wait(6 if resources else 0)
+    assert (world.claim("a").attempt, world.claim("a").workspaces) == (second, (second,))
+
+
 def test_max_running_counts_only_runners_and_suspend_stops_new_claims(world):
     world.configure(maxRunning=1)
     for name in "ab":

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from hedgerow import metrics
 from hedgerow.api.candidate import CandidatePhase
 from hedgerow.api.repository import RepositorySpec
+from hedgerow.contract.resources import is_lease
 from hedgerow.contract.workspace import Artifact, Handover
 from hedgerow.coordinator import signing
 from hedgerow.coordinator.leases import Leases
@@ -116,7 +117,7 @@ class Coordinator:
 
     def _bind_holder(self, task: Task, claim: Claim, now: float) -> None:
         key = task.spec.holder
-        if key and not claim.runner and key.attempt == claim.attempt:
+        if key and not claim.runner and key.attempt == claim.attempt and not claim.workspaces:
             manifest = self.manifest_of(claim)
             if not manifest.holder:
                 held = claim.but(workspaces=(*claim.workspaces, claim.attempt), started_at=now)
@@ -322,8 +323,10 @@ class Coordinator:
         if not claim.runner and claim.workspaces and claim.workspaces[0] != claim.attempt:
             # A holder outside the cluster cannot be watched. Silence is all that shows it is gone.
             lease = task.spec.lease.total_seconds() if task else 60
-            if self.leases.silence(claim.workspaces[0], 0, now) > lease:
-                return "holder"
+            gone = self.leases.silence(claim.workspaces[0], 0, now) > lease
+            # Its successor cannot begin until then, so no time runs against that one.
+            self.leases.renew(claim.attempt, now)
+            return "holder" if gone or not any(map(is_lease, claim.resources)) else ""
         budget = task.spec.budget.total_seconds() if task and task.spec.budget else math.inf
         if claim.state == State.HELD and now - claim.granted_at > budget:
             return "budget"

@@ -1,13 +1,18 @@
 """Tasks, and whether one may join the line for a claim. No I/O."""
 
 import contextlib
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
+from pydantic import TypeAdapter, ValidationError
+
 from hedgerow.api.ownership import OwnershipSpec, OwnershipStatus
 from hedgerow.api.pods import FIRST_DATABASE_PORT, SIDECAR_PORT
 from hedgerow.api.repository import RepositorySpec
+from hedgerow.contract.fields import Patterns
+from hedgerow.contract.model import explain
 from hedgerow.ledger.records import Claim, State
 
 
@@ -38,6 +43,16 @@ class Wait:
     """The task that the message names as the cause, if there is one."""
 
 
+@functools.lru_cache(maxsize=256)
+def _excess(patterns: tuple[str, ...]) -> str:
+    """Why a contract could not hold this list, if it could not."""
+    try:
+        TypeAdapter(Patterns).validate_python(patterns)
+    except ValidationError as error:
+        return explain(error)
+    return ""
+
+
 def unfit(spec: OwnershipSpec, repository: RepositorySpec) -> Wait | None:
     """What the task asks for that its repository does not offer."""
 
@@ -45,6 +60,13 @@ def unfit(spec: OwnershipSpec, repository: RepositorySpec) -> Wait | None:
         choices = ", ".join(sorted(offered)) or "none"
         return Wait("InvalidSpec", f"spec.{where}: the Repository has no {name!r}; it offers: {choices}")
 
+    policy = repository.policy
+    for where, ours, theirs in (
+        ("deny", spec.deny, policy.deny),
+        ("readOnly", spec.read_only, policy.read_only),
+    ):
+        if ours and theirs and (excess := _excess((*theirs, *ours))):
+            return Wait("InvalidSpec", f"spec.{where}: together with the policy's, {excess}")
     if spec.runner and spec.runner not in repository.runners:
         return missing("runner", spec.runner, list(repository.runners))
     for position, database in enumerate(spec.databases):
