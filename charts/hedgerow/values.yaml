@@ -21,6 +21,21 @@ storage:
   # Default: the cluster's default class.
   className: ""
 
+# A ServiceMonitor, alerts and a Grafana dashboard. The first two need the Prometheus Operator's CRDs.
+monitoring:
+  enabled: false
+  # What your Prometheus selects them by, such as `release: kube-prometheus-stack`.
+  labels: {}
+  # Where your people read docs/runbook.md. Each alert links to its entry.
+  runbookUrl: docs/runbook.md
+  thresholds:
+    # How long a task may wait for its claim.
+    waitSeconds: 3600
+    # How many reclaims in 15 minutes, in one repository, are a storm.
+    reclaims: 10
+    # How long nine fences in ten may take.
+    fenceSeconds: 1
+
 resources:
   requests:
     cpu: 100m

@@ -1,25 +1,9 @@
 import json
-import subprocess
 
 import pytest
-import yaml
 
-from hack.cluster import CHART
-from hack.tools import BIN, provide
 from hedgerow.api.candidate import CandidateSpec
-
-
-def helm(*arguments, **values):
-    provide("helm")
-    values = {"image": {"repository": "registry.example/hedgerow"}, **values}
-    command = [BIN / "helm", *arguments, CHART, "--namespace=hedgerow-system", "--kube-version=1.30.0", "-f-"]
-    return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
-
-
-def render(kind, **values):
-    done = helm("template", "hedgerow", **values)
-    assert done.returncode == 0, done.stderr
-    return [each for each in yaml.safe_load_all(done.stdout) if each and each["kind"] == kind]
+from tests.support.chart import dashboard, helm, render
 
 
 def operator_pod(**values):
@@ -35,13 +19,16 @@ def operator_rules(**values):
 
 
 def test_the_chart_passes_lint():
-    done = helm("lint", "--strict")
+    done = helm("lint", "--strict", monitoring={"enabled": True})
     assert done.returncode == 0, done.stdout
 
 
 def test_the_chart_renders_the_same_bytes_every_time():
-    [text] = {helm("template", "hedgerow", "--include-crds", namespaces=["a", "b"]).stdout for _ in range(3)}
+    values = {"namespaces": ["a", "b"], "monitoring": {"enabled": True, "labels": {"a": "1", "b": "2"}}}
+    upgrading = [[], ["--is-upgrade"], []]
+    [text] = {helm("template", "hedgerow", "--include-crds", *each, **values).stdout for each in upgrading}
     assert "kind: StatefulSet" in text
+    assert "kind: PrometheusRule" in text
 
 
 def test_named_namespaces_get_roles_and_only_token_reviews_stay_cluster_wide():
@@ -50,13 +37,16 @@ def test_named_namespaces_get_roles_and_only_token_reviews_stay_cluster_wide():
     token_reviews, *namespaced = operator_rules()
     assert token_reviews["resources"] == ["tokenreviews"]
     assert operator_rules(namespaces=namespaces) == [token_reviews]
-    roles = render("Role", namespaces=namespaces)
+
+    def operators(kind):
+        found = render(kind, namespaces=namespaces)
+        return [each for each in found if each["metadata"]["name"].endswith("operator")]
+
+    roles = operators("Role")
     assert {role["metadata"]["namespace"]: role["rules"] for role in roles} == dict.fromkeys(
         namespaces, namespaced
     )
-    assert [
-        each["metadata"]["namespace"] for each in render("RoleBinding", namespaces=namespaces)
-    ] == namespaces
+    assert [each["metadata"]["namespace"] for each in operators("RoleBinding")] == namespaces
 
 
 def test_values_reach_the_operator():
@@ -83,10 +73,37 @@ def test_credentials_in_tmp_never_reach_a_disk():
 
 
 def test_the_admission_policy_looks_at_as_many_approvals_as_a_candidate_can_hold():
-    [policy] = render("ValidatingAdmissionPolicy")
+    [policy] = [p for p in render("ValidatingAdmissionPolicy") if p["metadata"]["name"].endswith("approvals")]
     [positions] = [each["expression"] for each in policy["spec"]["variables"] if each["name"] == "positions"]
     limit = CandidateSpec.model_json_schema()["properties"]["approvals"]["maxItems"]
     assert json.loads(positions.partition(".")[0]) == list(range(limit))
+
+
+def test_the_uninstall_job_runs_where_the_operator_does_and_takes_none_of_its_calls():
+    values = {"namespaces": ["2027", "no"], "tolerations": [{"operator": "Exists"}]}
+    [job] = render("Job", **values)
+    pod = job["spec"]["template"]
+    assert pod["spec"]["tolerations"] == values["tolerations"]
+    assert pod["spec"]["containers"][0]["command"][-4:] == ["hedgerow-system", "hedgerow", "2027", "no"]
+    assert "metadata" not in pod
+
+
+def test_monitoring_needs_no_crds_until_it_is_enabled_and_then_finds_the_service():
+    assert render("ServiceMonitor") == render("PrometheusRule") == []
+    values = {"monitoring": {"enabled": True, "labels": {"release": "prometheus"}}}
+    [monitor], [rule], [service] = (
+        render(k, **values) for k in ("ServiceMonitor", "PrometheusRule", "Service")
+    )
+    assert monitor["metadata"]["labels"]["release"] == rule["metadata"]["labels"]["release"] == "prometheus"
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["spec"]["endpoints"][0]["port"] in [port["name"] for port in service["spec"]["ports"]]
+
+
+def test_the_dashboards_panels_fill_its_grid_without_overlap():
+    boxes = [panel["gridPos"] for panel in dashboard()["panels"]]
+    cells = [(b["x"] + x, b["y"] + y) for b in boxes for x in range(b["w"]) for y in range(b["h"])]
+    height = max(box["y"] + box["h"] for box in boxes)
+    assert sorted(cells) == [(x, y) for x in range(24) for y in range(height)]
 
 
 @pytest.mark.parametrize(
@@ -97,6 +114,8 @@ def test_the_admission_policy_looks_at_as_many_approvals_as_a_candidate_can_hold
         ({"logLevel": "loud"}, "logLevel"),
         ({"storage": {"size": "20 GB"}}, "size"),
         ({"image": {"repository": "h", "tag": 1.10}}, "tag"),
+        ({"monitoring": {"enabled": "yes"}}, "enabled"),
+        ({"monitoring": {"thresholds": {"waitSeconds": "1h"}}}, "waitSeconds"),
         ({"image": {}}, "image.repository"),
     ],
 )

@@ -19,27 +19,12 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ .Release.Name }}
-      # A Service named hedgerow would add HEDGEROW_* variables of its own.
-      enableServiceLinks: false
+      {{- include "hedgerow.pod" . | nindent 6 }}
       # The pause container then reaps the orphans of git and ssh.
       shareProcessNamespace: true
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
-      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- with index $.Values $field }}
-      {{ $field }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
       containers:
         - name: operator
-          image: {{ include "hedgerow.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "hedgerow.container" . | nindent 10 }}
           command: [hedgerow, operator]
           env:
             - name: HEDGEROW_IMAGE
@@ -74,12 +59,6 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 10
             failureThreshold: 6
-          resources: {{ toJson .Values.resources }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: ledgers, mountPath: /var/lib/hedgerow}
             - {name: tmp, mountPath: /tmp}
