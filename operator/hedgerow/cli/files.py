@@ -41,6 +41,9 @@ class Manifest(NamedTuple):
     namespace: str
     name: str
     spec: Any
+    document: Any
+    text: bytes | None = None
+    """The whole file, if it is YAML."""
 
     def task(self) -> OwnershipSpec:
         from hedgerow.api.ownership import OwnershipSpec
@@ -56,7 +59,7 @@ class Manifest(NamedTuple):
 def read_contract(path: _Path) -> Contract:
     from hedgerow.contract.contract import Contract
 
-    documents = _documents(os.fspath(path))
+    documents, _ = _documents(os.fspath(path))
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise UnusableInput(f"{path}: a contract is one JSON object")
     return _validate(Contract, documents[0], os.fspath(path))
@@ -72,6 +75,13 @@ def read_repository(path: _Path) -> RepositorySpec:
     return found[0].repository()
 
 
+def validate_repository(text: str, where: str) -> None:
+    from hedgerow.cli.yaml_documents import load
+
+    for manifest in _manifests(where, where, load(text.encode(), MAX_DEPTH, MAX_VALUES)[0]):
+        manifest.repository()
+
+
 def read_tasks(paths: Iterable[_Path]) -> list[tuple[str, OwnershipSpec]]:
     return [(manifest.name, manifest.task()) for manifest in read_manifests(paths) if manifest.kind == TASK]
 
@@ -79,10 +89,11 @@ def read_tasks(paths: Iterable[_Path]) -> list[tuple[str, OwnershipSpec]]:
 def read_manifests(paths: Iterable[_Path]) -> list[Manifest]:
     """Hedgerow's resources in files, in folders of files, or on standard input (`-`). Others are skipped."""
     return [
-        manifest
+        manifest._replace(text=text)
         for path in paths
         for file in _files(os.fspath(path))
-        for number, document in enumerate(_documents(file), 1)
+        for documents, text in [_documents(file)]
+        for number, document in enumerate(documents, 1)
         for manifest in _manifests(file, f"{file}: document {number}", document)
     ]
 
@@ -117,12 +128,14 @@ def _manifests(file: str, where: str, document: Any) -> Iterator[Manifest]:
     metadata = document.get("metadata")
     if not isinstance(metadata, dict):
         metadata = {}
-    name = _name(metadata.get("name"), f"{where}: metadata.name")
-    namespace = _name(given, f"{where}: metadata.namespace") if (given := metadata.get("namespace")) else ""
-    yield Manifest(file, kind, namespace, name, _without_nulls(document.get("spec") or {}))
+    name = valid_name(metadata.get("name"), f"{where}: metadata.name")
+    namespace = (
+        valid_name(given, f"{where}: metadata.namespace") if (given := metadata.get("namespace")) else ""
+    )
+    yield Manifest(file, kind, namespace, name, _without_nulls(document.get("spec") or {}), document)
 
 
-def _name(value: Any, where: str) -> str:
+def valid_name(value: Any, where: str) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", value):
         raise UnusableInput(f"{where}: must be text of up to 253 lower-case letters, digits, `-` and `.`")
     return value
@@ -146,7 +159,9 @@ def _validate(model: type[_M], data: Any, where: str, root: str = "") -> _M:
         raise UnusableInput(f"{where}: {explain(error, root)}") from None
 
 
-def _documents(path: str) -> list[Any]:
+def _documents(path: str) -> tuple[list[Any], bytes | None]:
+    """With the text, if it is YAML."""
+    text = None
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
             content = file.read(MAX_BYTES + 1)
@@ -159,7 +174,7 @@ def _documents(path: str) -> list[Any]:
                 raise ValueError(f"not valid JSON: {error}") from None
             from hedgerow.cli.yaml_documents import load
 
-            documents = load(content, MAX_DEPTH, MAX_VALUES)
+            documents, text = load(content, MAX_DEPTH, MAX_VALUES), content
         _measure(documents)
     except OSError as error:
         raise UnusableInput(f"{path}: {error.strerror}") from None
@@ -167,7 +182,7 @@ def _documents(path: str) -> list[Any]:
         raise UnusableInput(f"{path}: nested more than {MAX_DEPTH} levels deep") from None
     except ValueError as error:
         raise UnusableInput(f"{path}: {error}") from None
-    return documents
+    return documents, text
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

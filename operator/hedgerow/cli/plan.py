@@ -5,7 +5,8 @@ import json
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from hedgerow.cli.files import REPOSITORY, TASK, Manifest, UnusableInput, read_manifests
 from hedgerow.contract.policy import Policy
@@ -25,19 +26,49 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="manifests of tasks, and optionally their Repository: a file, a folder, or - for stdin",
     )
     parser.add_argument("--json", action="store_true", help="print the waves and conflicts as JSON")
+    parser.add_argument(
+        "--repo", metavar="DIR", type=Path, help="complete the tasks from this checkout, and plan those"
+    )
+    parser.add_argument(
+        "--to", metavar="FILE", help="write the completed tasks to a new file, or - for stdout"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    tasks = list(_tasks(read_manifests(args.files)))
+    if args.to is not None and args.repo is None:
+        raise UnusableInput("--to writes the tasks that --repo completes; add --repo DIR")
+    if args.to == "-" and args.json:
+        raise UnusableInput("--json and `--to -` both need standard output; give --to a file")
+    manifests = read_manifests(args.files)
+    tasks, repositories = _by_name(manifests, TASK), _by_name(manifests, REPOSITORY)
+    if not tasks:
+        raise UnusableInput(f"the files hold no {TASK} manifest")
+    if len(tasks) > MAX_TASKS:
+        raise UnusableInput(f"{len(tasks):,} tasks are more than the limit of {MAX_TASKS:,}")
+    policies = {key: manifest.repository().policy for key, manifest in repositories.items()}
+    if args.repo is not None:
+        # Reading a checkout takes libraries that are slow to load.
+        from hedgerow.cli.completed import Completed
+
+        completed = Completed(args.repo, tasks, policies)
+        tasks = completed.tasks
     try:
-        plan = arrange(tasks)
+        plan = arrange(list(_tasks(tasks, policies)))
     except DependencyCycle as error:
         raise UnusableInput(str(error)) from None
+    prose = sys.stderr if args.json or args.to == "-" else sys.stdout
+    if args.repo is not None:
+        if args.to is not None:
+            completed.write(args.to)
+        print(*completed.describe(), "", sep="\n", file=prose)
     if args.json:
         conflicts = [{"between": (a, b), "witness": witness} for a, b, witness in plan.conflicts]
         print(json.dumps({"waves": plan.waves, "conflicts": conflicts}))
     else:
-        print("\n".join(_describe(plan)))
+        print("\n".join(_describe(plan)), file=prose)
+    if args.repo is not None and args.to != "-":
+        wrote = f"Wrote {printable(args.to)}." if args.to else "Nothing was written: add --to FILE."
+        print(f"\n{wrote}", file=prose)
     return 0
 
 
@@ -56,15 +87,9 @@ def _by_name(manifests: list[Manifest], kind: str) -> dict[tuple[str, str], Mani
     return found
 
 
-def _tasks(manifests: list[Manifest]) -> Iterator[Task]:
-    policies = {
-        key: manifest.repository().policy for key, manifest in _by_name(manifests, REPOSITORY).items()
-    }
-    found = _by_name(manifests, TASK)
-    if not found:
-        raise UnusableInput(f"the files hold no {TASK} manifest")
-    if len(found) > MAX_TASKS:
-        raise UnusableInput(f"{len(found):,} tasks are more than the limit of {MAX_TASKS:,}")
+def _tasks(
+    found: Mapping[tuple[str, str], Manifest], policies: Mapping[tuple[str, str], Policy]
+) -> Iterator[Task]:
     uses = Counter(name for _, name in found)
     shown = {(space, name): name if uses[name] == 1 else f"{space}/{name}" for space, name in found}
     built_in = Policy()

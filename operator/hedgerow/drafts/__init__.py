@@ -1,0 +1,1 @@
+"""Reads a checkout to draft a Repository, and to complete draft tasks."""

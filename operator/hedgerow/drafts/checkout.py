@@ -1,0 +1,95 @@
+"""The files of somebody's repository, as they are committed at HEAD."""
+
+import json
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import islice, takewhile
+from pathlib import Path
+
+from hedgerow.contract.globs import DEEP, expand, is_wild, nfc
+from hedgerow.contract.patterns import PathSet
+from hedgerow.drafts.paths import folders_of, pattern_below, pattern_for, writable
+from hedgerow.git import trees
+from hedgerow.git.clone import Clone
+from hedgerow.git.command import GitError
+
+MAX_FILES = 1_000_000
+MAX_READ_BYTES = 3 * 2**20  # GitHub's limit for CODEOWNERS.
+
+_BORROWED = frozenset(["node_modules", "vendor", "third_party", "third-party", ".yarn", ".venv"])
+_SAMPLES = frozenset(["testdata", "fixtures", "__fixtures__", "example", "examples"])
+
+
+class Undraftable(Exception):
+    """The message says what is in the way."""
+
+
+def is_borrowed(path: str) -> bool:
+    return not _BORROWED.isdisjoint(path.split("/"))
+
+
+def is_sample(path: str) -> bool:
+    return not _SAMPLES.isdisjoint(path.split("/"))
+
+
+class Checkout(Clone):
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory)
+        if not (head := self.resolve("HEAD")):
+            raise Undraftable("HEAD names no commit; only committed files are read")
+        self.head, self.tree = head, self.tree_of(head)
+        leaves = list(islice(trees.walk(self, self.tree), MAX_FILES + 1))
+        if len(leaves) > MAX_FILES:
+            raise Undraftable(f"it has more than the limit of {MAX_FILES:,} files")
+        self.files = {path: entry.id for path, entry in sorted(leaves) if entry.is_file}
+
+    def ask(self, *args: str) -> str:
+        """What git answers with the user's own settings; nothing if it has no answer."""
+        try:
+            return trees.decode(self._git(*args)).strip()
+        except GitError:
+            return ""
+
+    def is_readable(self, path: str) -> bool:
+        return path in self.files and self.size(self.files[path]) <= MAX_READ_BYTES
+
+    def text(self, path: str) -> str:
+        """Empty if the file is absent or too large."""
+        data = self.read(self.files[path]) if self.is_readable(path) else b""
+        return data.decode(json.detect_encoding(data), "replace")
+
+    def matching(self, patterns: Iterable[str]) -> list[str]:
+        found: set[str] = set()
+        for pattern in patterns:
+            paths = PathSet([pattern])
+            for glob in expand(pattern):
+                root = "/".join(takewhile(lambda name: name != DEEP and not is_wild(name), glob))
+                found.update(filter(paths.matches, self._starting_with(root)))
+        return sorted(found)
+
+    def patterns_for(self, paths: Collection[str]) -> tuple[str, ...]:
+        """Patterns for just these files. A folder that holds several and nothing else stands for them."""
+        wanted = set(paths)
+        counts = Counter(folder for path in wanted for folder in folders_of(path))
+        whole = {f for f, count in counts.items() if f and count > 2 and wanted.issuperset(self.below(f))}
+        outermost = {path: min(whole.intersection(folders_of(path)), default="") for path in wanted}
+        return writable(
+            sorted(
+                {pattern_below(folder) if folder else pattern_for(path) for path, folder in outermost.items()}
+            )
+        )
+
+    def below(self, folder: str) -> Iterator[str]:
+        return self._starting_with(nfc(folder) + "/" if folder else "")
+
+    def _starting_with(self, prefix: str) -> Iterator[str]:
+        at = bisect_left(self._in_order, (prefix, ""))
+        while at < len(self._in_order) and self._in_order[at][0].startswith(prefix):
+            yield self._in_order[at][1]
+            at += 1
+
+    @cached_property
+    def _in_order(self) -> list[tuple[str, str]]:
+        return sorted((nfc(path), path) for path in self.files)

@@ -1,0 +1,103 @@
+"""Finds generated files, and what they are made from."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from codeowners import path_to_regex
+
+from hedgerow.contract.policy import Policy
+from hedgerow.drafts.checkout import Checkout, is_borrowed
+from hedgerow.drafts.owners import flaw_of
+from hedgerow.drafts.paths import nearest, stem_of
+from hedgerow.drafts.tests import is_code
+from hedgerow.gate.writes import resources_of
+
+_HEADER_CHARACTERS = 2000
+_COMMENT = re.compile(r"\s*(?://|#|/\*|\*|<!--|--|\"\"\")")
+_MARK = re.compile(
+    r"@generated\b | generated\b.*\b(?:do\ not|don't)\ (?:edit|modify) | do\ not\ edit\b.*generated"
+    r"| (?:file|code)\ (?:is|was|has\ been)\ auto(?:matically)?[-\ ]?generated",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ATTRIBUTE = re.compile(r"(\S+).*\s(-?)(?:linguist|gitlab)-generated(?:=(\w+))?(?:\s.*)?")
+_INTERFACE = re.compile(
+    r"\.(?:proto|graphqls?|thrift|avsc|smithy)$|(?:^|[/.])(?:openapi|swagger|asyncapi)[^/]*\.(?:json|ya?ml)$",
+    re.IGNORECASE,
+)
+_CLIENT = re.compile(r"openapi|swagger|orval", re.IGNORECASE)
+
+
+def is_interface(path: str) -> bool:
+    """Whether a file describes an API for other programs."""
+    return bool(_INTERFACE.search(path)) and not is_borrowed(path) and not path.startswith(".")
+
+
+def find_generated(checkout: Checkout) -> dict[str, str | None]:
+    """Each generated file but the lockfiles and migrations, with its source if that can be told."""
+    code = [path for path in checkout.files if is_code(path)]
+    checkout.prefetch(checkout.files[path] for path in code)
+    headers: dict[str, str] = {}
+    directives: dict[str, str] = {}
+    for path in code:
+        text = checkout.text(path)
+        if "enerated" in (start := text[:_HEADER_CHARACTERS]) or "ENERATED" in start:
+            header = " ".join(_header(start))
+            if _MARK.search(header):
+                headers[path] = header
+        if path.endswith(".go") and "//go:generate" in text:
+            words = " ".join(re.findall(r"(?m)^//go:generate (.*)", text)).replace("=", " ").split()
+            folder = posixpath.dirname(path)
+            directives |= {posixpath.normpath(posixpath.join(folder, word)): path for word in words}
+    for path, marked in _attributes(checkout):
+        if marked:
+            headers.setdefault(path, "")
+        else:
+            headers.pop(path, None)
+
+    by_name = defaultdict(list)
+    for path in checkout.files.keys() - headers.keys():
+        by_name[posixpath.basename(path)].append(path)
+    interfaces = [path for path in checkout.files if is_interface(path) and path not in headers]
+
+    def source_of(output: str, header: str) -> str | None:
+        for word in re.findall(r"(?i)\b(?:source:|from)\s+[`'\"]?([\w./-]+\.\w+)", header):
+            ending = "/" + word.lstrip("./")
+            named = [path for path in by_name[posixpath.basename(word)] if f"/{path}".endswith(ending)]
+            if found := nearest(output, named):
+                return found
+        if directives.get(output, output) not in headers:
+            return directives[output]
+        stem = re.sub(r"(_pb2?|_grpc|_connect)+$", "", stem_of(output))
+        namesakes = [path for path in interfaces if stem_of(path) == stem]
+        described = [path for path in interfaces if _CLIENT.search(path) and _CLIENT.search(header)]
+        return nearest(output, described or namesakes)
+
+    built_in = Policy()
+    return {
+        path: source_of(path, header)
+        for path, header in sorted(headers.items())
+        if not resources_of(path, built_in) and not is_borrowed(path)
+    }
+
+
+def _header(text: str) -> Iterator[str]:
+    """The comments before the first statement. A generator's own source has the mark further down."""
+    for line in filter(str.strip, text.splitlines()):
+        if not _COMMENT.match(line):
+            return
+        yield line
+
+
+def _attributes(checkout: Checkout) -> Iterator[tuple[str, bool]]:
+    """What each `.gitattributes` says of a file, the one that decides last."""
+    files = [path for path in checkout.files if posixpath.basename(path) == ".gitattributes"]
+    for file in sorted(files, key=len):
+        folder = file.removesuffix(".gitattributes")
+        for line in checkout.text(file).splitlines():
+            rule = _ATTRIBUTE.fullmatch(line.strip()[:_HEADER_CHARACTERS])
+            if rule and not rule[1].startswith("#") and not flaw_of(rule[1]):
+                pattern, marked = path_to_regex(rule[1]), not rule[2] and rule[3] != "false"
+                below = checkout.below(folder.rstrip("/"))
+                yield from ((path, marked) for path in below if pattern.search(path[len(folder) :]))

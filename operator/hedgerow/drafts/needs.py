@@ -1,0 +1,241 @@
+"""What one task will need besides the paths that its draft names, and how sure that is."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from hedgerow.api.ownership import OwnershipSpec
+from hedgerow.contract.globs import expand, sample
+from hedgerow.contract.patterns import fold
+from hedgerow.contract.resources import kind_of
+from hedgerow.contract.scope import Access, Scope
+from hedgerow.drafts.checkout import is_sample
+from hedgerow.drafts.paths import folders_of, nearest, pattern_below, pattern_for
+from hedgerow.drafts.survey import Survey
+from hedgerow.drafts.tests import is_code, is_test, supports_tests
+
+# Code that more tests use is the repository's common ground, and they are no one task's to change.
+MAX_USING_TESTS = 15
+
+LOCKFILES = {
+    "package.json": ("pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb", "package-lock.json"),
+    "pnpm-workspace.yaml": ("pnpm-lock.yaml",),
+    "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock", "pixi.lock", "pylock.toml"),
+    "Pipfile": ("Pipfile.lock",),
+    "go.mod": ("go.sum",),
+    "Cargo.toml": ("Cargo.lock",),
+    "Gemfile": ("Gemfile.lock",),
+    "composer.json": ("composer.lock",),
+    "mix.exs": ("mix.lock",),
+    "pubspec.yaml": ("pubspec.lock",),
+    "deno.json": ("deno.lock",),
+    "flake.nix": ("flake.lock",),
+    "Podfile": ("Podfile.lock",),
+    "Package.swift": ("Package.resolved",),
+    "build.gradle": ("gradle.lockfile",),
+    "build.gradle.kts": ("gradle.lockfile",),
+}
+
+_MODEL = re.compile(r"(?:^|/)(?:models?|entit(?:y|ies)|schema)[./]")
+_MIGRATION = re.compile(r"\bmigrations?\b", re.IGNORECASE)
+
+
+class Odds(IntEnum):
+    POSSIBLE = 1
+    """The task may claim it as it goes."""
+    LIKELY = 2
+    """It is claimed, unless that would make a conflict."""
+    CERTAIN = 3
+    """The gate would refuse the task without it."""
+
+
+class Need(NamedTuple):
+    odds: Odds
+    why: str
+    paths: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+
+
+class Reach:
+    """The files that a draft's paths stand for."""
+
+    def __init__(self, spec: OwnershipSpec, survey: Survey) -> None:
+        policy = survey.policy
+        self.spec = spec
+        self.scope = Scope(
+            spec.paths, spec.deny + policy.deny, spec.read_only + policy.read_only, policy.append_only
+        )
+        self._limits = Scope(["**"], self.scope.deny, self.scope.read_only, self.scope.append_only)
+        self.unmatched = []
+        self.by_pattern: dict[str, list[str]] = {}
+        for pattern in spec.paths:
+            if not (files := survey.checkout.matching([pattern])):
+                self.unmatched.append(pattern)
+                files = [_example(pattern)]
+            self.by_pattern[pattern] = list(filter(self.owns, files))
+        self.files = sorted({path for files in self.by_pattern.values() for path in files})
+        self.sources = [
+            path
+            for path in self.files
+            if is_code(path) and not supports_tests(path) and path not in survey.generated
+        ]
+        self.owners = frozenset[str]().union(*map(survey.owners.of, self.sources or self.files))
+
+    def owns(self, path: str) -> bool:
+        return self.scope.access(path) is Access.ALLOWED
+
+    def could_own(self, path: str) -> bool:
+        return self._limits.access(path) is Access.ALLOWED
+
+    def singles_out(self, paths: Iterable[str]) -> bool:
+        """Whether one of its patterns stands for nothing but some of these."""
+        wanted = set(paths)
+        return any(files and wanted.issuperset(files) for files in self.by_pattern.values())
+
+
+def _example(pattern: str) -> str:
+    """A file that the task will make. A new name without a suffix is taken for a folder."""
+    if set(pattern) & set("*?{"):
+        return sample(expand(pattern)[0])
+    return f"{pattern}/x" if re.fullmatch(r"[-a-z0-9_]+", posixpath.basename(pattern)) else pattern
+
+
+def needs_of(reach: Reach, survey: Survey) -> Iterator[Need]:
+    for find in (_resources, _held, _lockfiles, _migrations, _outputs, _own_tests, _using_tests):
+        yield from find(reach, survey)
+
+
+def _resources(reach: Reach, survey: Survey) -> Iterator[Need]:
+    """The gate refuses a change to a resource's file unless the task names the resource."""
+    touched = defaultdict(list)
+    for path in reach.files:
+        for name in survey.catalogue.resources_of(path):
+            touched[name].append(path)
+    declared = {resource.name: resource for resource in survey.policy.resources}
+    held = set(map(fold, reach.spec.resources))
+    for name, files in touched.items():
+        if reach.singles_out(files):
+            odds = Odds.CERTAIN
+        elif kind_of(name) in ("ci", "release", "file") or is_sample(files[0]):
+            odds = Odds.POSSIBLE
+        else:
+            odds = Odds.LIKELY
+        place = next((f for f in folders_of(files[0]) if survey.migrations.get(f) == name), files[0])
+        need = Need(odds, f"it may change {place}", resources=(name,))
+        if (resource := declared.get(name)) and resource.outputs:
+            outputs = survey.catalogue.declared[name].outputs
+            if source := next((path for path in files if not outputs.matches(path)), None):
+                odds = Odds.CERTAIN if fold(name) in held else odds
+                need = Need(odds, f"generated from {source}", resource.outputs, (name,))
+            else:
+                why = f"{files[0]} is generated, and may change only with a source"
+                need = Need(odds if odds is Odds.CERTAIN else Odds.POSSIBLE, why, resource.members, (name,))
+        yield need
+
+
+def _held(reach: Reach, survey: Survey) -> Iterator[Need]:
+    """A resource is of no use without its files."""
+    declared = {fold(resource.name): resource.members for resource in survey.policy.resources}
+    touched = {fold(name) for path in reach.files for name in survey.catalogue.resources_of(path)}
+    for name in reach.spec.resources:
+        if fold(name) in touched:
+            continue
+        folders = [folder for folder, slot in survey.migrations.items() if fold(slot) == fold(name)]
+        if len(folders) > 1:
+            folders = sorted({near for path in reach.files if (near := nearest(path, folders))})
+        paths = declared.get(fold(name), tuple(map(pattern_below, folders)))
+        if kind_of(name) == "lockfile":
+            paths = (pattern_for(name.partition(":")[2]),)
+        yield Need(Odds.CERTAIN, f"it holds {name}", paths)
+
+
+def _lockfiles(reach: Reach, survey: Survey) -> Iterator[Need]:
+    for path in reach.files:
+        names = LOCKFILES.get(posixpath.basename(path), ())
+        # A Go module has its own; the others may share that of a workspace above them.
+        folders = [posixpath.dirname(path)] if "go.sum" in names else folders_of(path) if names else []
+        found = (posixpath.join(folder, name) for folder in folders for name in names)
+        if lockfile := next(filter(survey.checkout.files.__contains__, found), None):
+            if not reach.could_own(lockfile):
+                continue
+            named = any(
+                path in files and posixpath.basename(path) in pattern
+                for pattern, files in reach.by_pattern.items()
+            )
+            odds = Odds.CERTAIN if named else Odds.POSSIBLE
+            yield Need(
+                odds, f"it locks {path}", (pattern_for(lockfile),), survey.catalogue.resources_of(lockfile)
+            )
+
+
+def _migrations(reach: Reach, survey: Survey) -> Iterator[Need]:
+    if any(kind_of(name) == "migration-slot" for name in reach.spec.resources) or any(
+        folder in survey.migrations for path in reach.files for folder in folders_of(path)
+    ):
+        return
+    folders = [folder for folder in survey.migrations if not (is_sample(folder) or supports_tests(folder))]
+    asked = bool(_MIGRATION.search(reach.spec.prompt))
+    models = [path for path in reach.files if _MODEL.search(path) and not supports_tests(path)]
+    for path in models or (reach.sources if asked else ()):
+        if folder := nearest(path, folders):
+            odds = Odds.LIKELY if asked else Odds.POSSIBLE
+            why = "its prompt speaks of a migration" if asked else f"{path} may define tables"
+            yield Need(odds, why, (pattern_below(folder),), (survey.migrations[folder],))
+
+
+def _outputs(reach: Reach, survey: Survey) -> Iterator[Need]:
+    for path in reach.files:
+        if outputs := survey.outputs.get(path):
+            yield Need(Odds.LIKELY, f"generated from {path}", survey.checkout.patterns_for(outputs))
+
+
+def _own_tests(reach: Reach, survey: Survey) -> Iterator[Need]:
+    checkout, tests = survey.checkout, survey.tests
+
+    def need(pattern: str, example: str, why: str, odds: Odds = Odds.LIKELY) -> Need:
+        if theirs := _strangers(example, reach, survey):
+            return Need(Odds.POSSIBLE, f"{why}, owned by {theirs}", (pattern,))
+        return Need(odds, why, (pattern,))
+
+    mirrored: list[str] = []
+    for folder in sorted({folder for path in reach.sources for folder in folders_of(path)} - {""}):
+        if (mirrors := tests.mirroring(folder)) and all(
+            reach.owns(path) or supports_tests(path) for path in (f"{folder}/x", *checkout.below(folder))
+        ):
+            mirrored += mirrors
+            for mirror in mirrors:
+                yield need(pattern_below(mirror), next(checkout.below(mirror)), f"the tests of {folder}")
+    for source in reach.sources:
+        for test in tests.named_after(source):
+            if not set(mirrored).intersection(folders_of(test)):
+                yield need(pattern_for(test), test, f"the test of {source}")
+        place = not tests.named_after(source) and tests.place_for(source)
+        if place and place not in checkout.files and pattern_for(source) in reach.spec.paths:
+            odds = Odds.POSSIBLE if source in checkout.files else Odds.LIKELY
+            yield need(pattern_for(place), place, f"a new test of {source}", odds)
+
+
+def _using_tests(reach: Reach, survey: Survey) -> Iterator[Need]:
+    """Those that use the code come first, then those of its callers; of each, the fewest first."""
+    direct, indirect = [], []
+    for source, users in survey.imports.users(reach.sources).items():
+        callers = {test for user in users for test in survey.tests.named_after(user)}
+        direct.append((f"tests that use {source}", set(filter(is_test, users))))
+        indirect.append((f"tests of code that uses {source}", callers))
+    offered: set[str] = set()
+    for groups in (direct, indirect):
+        for why, tests in sorted(groups, key=lambda group: len(group[1])):
+            outside = sorted(test for test in tests if not reach.owns(test))
+            ours = [test for test in outside if not _strangers(test, reach, survey)]
+            if len(outside) <= MAX_USING_TESTS and len(offered.union(ours)) <= MAX_USING_TESTS:
+                offered.update(ours)
+                yield Need(Odds.POSSIBLE, why, tuple(map(pattern_for, ours)))
+
+
+def _strangers(path: str, reach: Reach, survey: Survey) -> str:
+    """The owners of a path, if none of them owns any of the task's code."""
+    owners = survey.owners.of(path)
+    return ", ".join(sorted(owners)) if reach.owners and owners.isdisjoint(reach.owners) else ""
