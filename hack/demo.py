@@ -6,12 +6,14 @@ Every result that it prints was read from the cluster. If the story goes otherwi
 import argparse
 import json
 import os
-import re
+import subprocess
 import sys
 import textwrap
 import time
+from functools import partial
 
-from hack.tools import ROOT, say
+from hack.node import STATE
+from hack.tools import say
 from tests.support.cluster import KubectlError, Namespace, operator
 from tests.support.shop import EXAMPLE, Shop
 from tests.support.upstream import Upstream
@@ -55,6 +57,7 @@ def set_up(ns):
         if earlier["metadata"]["labels"].get("app.kubernetes.io/created-by") != "hedgerow-demo":
             sys.exit(f"The namespace {ns.name} is not the demo's. Name another with --namespace.")
         say(f"Removing the namespace {ns.name} of the last run")
+        ns.kubectl("delete", "wso", "--all", "--wait=false")
         ns.remove(wait=True)
     say(f"Starting a git server in the namespace {ns.name}, and pushing examples/shop/monorepo to it")
     ns.create().kubectl("label", "namespace", ns.name, "app.kubernetes.io/created-by=hedgerow-demo")
@@ -66,7 +69,7 @@ def set_up(ns):
     )
     if status["reason"] == "TargetRewritten":
         say("The ledger outlived the last run and sees a rewritten history; acknowledging that")
-        shop.configure(acknowledge=re.search(r"spec.acknowledge to (\w+)", status["message"])[1])
+        shop.configure(acknowledge=status["haltToken"])
     ns.until_ready("hrepo", "shop")
     return shop
 
@@ -75,7 +78,7 @@ def hand_out(shop):
     chapter("1. Six agents get a task each, in one repository")
     *first, last = sorted((EXAMPLE / "tasks").iterdir())
     shop.ns.apply(*(file.read_text() for file in first))
-    shop.until(HOLDER, generation=1)
+    shop.ns.kubectl("wait", "--for=condition=Claimed", f"wso/{HOLDER}", "--timeout=1m")
     shop.ns.apply(last.read_text())
     columns = "TASK:.metadata.name,PATHS:.spec.paths,RESOURCES:.spec.resources"
     quote(shop.ns.kubectl("get", "wso", f"-ocustom-columns={columns}"))
@@ -90,25 +93,30 @@ def wait_in_line(shop):
 
 def freeze(shop):
     chapter("3. One agent's node hangs")
-    pod = shop.until_thinking(SLEEPER)
+    # The others too, so that a slow start of theirs does not use up this pod's grace period.
+    *_, pod = map(shop.until_thinking, (*SERVERS, TRESPASSER, SLEEPER))
     rest_of_log = shop.follow(pod)
     shop.ns.freeze(pod)
-    lease = shop.ns.get("wso", SLEEPER)["spec"]["lease"]
+    task = shop.ns.get("wso", SLEEPER)
     tell(f"{pod} has a commit that it has not pushed. We freeze every process in the pod,")
-    tell(f"the sidecar too, so nothing renews its lease of {lease}.")
-    return pod, rest_of_log
+    tell(f"the sidecar too, so nothing renews its lease of {task['spec']['lease']}.")
+    return pod, task["status"]["generation"], rest_of_log
+
+
+def visit(ns, pod):
+    """The port of the pod's Service, and what the shop answers on it."""
+    port = ns.kubectl("get", "service", pod, "-ojsonpath={.spec.ports[0].port}")
+    return port, json.loads(ns.exec(pod, "curl", "-fsS", f"localhost:{port}/health", container="runner"))
 
 
 def serve_side_by_side(shop):
     chapter("4. Three agents listen on one port, and each migrates a database")
     pods = [shop.until_thinking(name) for name in SERVERS]
-    health = ("sh", "-c", 'echo "$PORT" && curl -fsS "localhost:$PORT/health"')
     ports, databases = set(), []
     for pod in pods:
-        answer = shop.ns.until(lambda pod=pod: shop.ns.exec(pod, *health, container="runner"), "its server")
-        port, body = answer.split("\n", 1)
+        port, health = shop.ns.until(partial(visit, shop.ns, pod), f"the server of {pod}", 30)
         ports.add(port)
-        databases.append(set(json.loads(body)["migrations"]))
+        databases.append(set(health["migrations"]))
     shared = set.intersection(*databases)
     expect(len(ports) == 1, f"one port, not {ports}")
     for pod, migrations in zip(pods, databases, strict=True):
@@ -131,9 +139,9 @@ def trespass(shop):
     shop.ns.until(lambda: shop.phases(TRESPASSER) == ["Rejected"], "a Rejected candidate")
 
 
-def wake(shop, pod, rest_of_log):
+def wake(shop, pod, generation, rest_of_log):
     chapter("6. The frozen agent is taken over, wakes up, and pushes")
-    status = shop.until(SLEEPER, generation=2)
+    status = shop.until(SLEEPER, generation=generation + 1)
     tell(f"Its lease ran out: {SLEEPER} is at generation {status['generation']}, as {status['attempt']}.")
     stopping = shop.ns.until(
         lambda: shop.ns.get("pod", pod)["metadata"].get("deletionGracePeriodSeconds"), f"{pod} to be deleted"
@@ -198,22 +206,23 @@ def sum_up(shop):
 
 def suggest(ns, seconds):
     chapter(f"That took {seconds:.0f} s. The cluster is still up; try this next")
-    tell(
-        f""". .cluster/env
-kubectl -n {ns.name} get hedgerow                  # the repository, its tasks and their candidates
-kubectl -n {ns.name} events --for wso/{SLEEPER}   # the takeover, step by step
-kubectl -n {ns.name} apply -f examples/ten-agents  # ten more agents; see its README
-make down                                     # remove the cluster
-
-docs/tutorial.md goes on from here, to a task of your own."""
-    )
+    commands = {
+        ". .cluster/env": "gives your shell the cluster",
+        f"kubectl -n {ns.name} get hedgerow": "the repository, its tasks and their candidates",
+        f"hedgerow -n {ns.name} history {SLEEPER}": "the takeover, attempt by attempt",
+        f"hedgerow -n {ns.name} why {TRESPASSER}": "what went wrong, and the way on",
+        "make down": "removes the cluster",
+    }
+    for command, remark in commands.items():
+        tell(f"{command:{max(map(len, commands))}}  # {remark}")
+    tell("\ndocs/tutorial.md goes on to a task of your own, and examples/ten-agents to a busier day.")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m hack.demo", description=__doc__)
     parser.add_argument("--namespace", default="demo", help="where to run it (default: demo)")
     ns = Namespace(parser.parse_args().namespace)
-    if not (ROOT / ".cluster/env").exists():
+    if not (STATE / "env").exists():
         sys.exit("Missing: a cluster. Run: make demo")
     try:
         shop = set_up(ns)
@@ -226,11 +235,11 @@ def main():
         wake(shop, *frozen)
         land(shop)
         sum_up(shop)
-    except (Surprise, KubectlError) as error:
-        sys.exit(f"{ns.dump()}\n\nThe demo failed. {error}")
-    except TimeoutError as error:
-        what, _, dump = str(error).partition("\n")
-        sys.exit(f"{dump}\n\nThe demo failed. {what}")
+    except (Surprise, KubectlError, TimeoutError, subprocess.TimeoutExpired) as error:
+        report = STATE / "demo-failure.log"
+        report.write_text(ns.dump())
+        cause = str(error).partition("\n")[0]
+        sys.exit(f"\nThe demo failed. {cause}\nResources, events and logs are in {report}")
     suggest(ns, time.monotonic() - began)
 
 
