@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -10,6 +11,7 @@ from prometheus_client import REGISTRY
 from hack import metrics as metrics_page
 from hack.tools import ROOT
 from hedgerow import metrics
+from hedgerow.cli.main import parser_of, split_verb
 from tests.support import chart, programs
 
 OURS = 'job="hedgerow",namespace="hedgerow-system"'
@@ -163,6 +165,18 @@ def test_every_alert_has_a_story_and_an_entry_in_the_runbook(rules):
     assert names == set(
         re.findall(r"^## (Hedgerow\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
     )
+
+
+def test_the_runbook_uses_real_commands_and_real_reasons():
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    commands = re.findall(r"^kubectl hedgerow (.*)$", runbook, re.MULTILINE)
+    for verb, words in map(split_verb, map(shlex.split, commands)):
+        parser_of(verb).parse_args(words)
+    source = "".join(file.read_text() for file in (ROOT / "operator").rglob("*.py"))
+    reasons = set(re.findall(r"`((?:[A-Z][a-z]+){2,})`", runbook))
+    assert len(commands) > 10
+    assert set(HALTS) < reasons
+    assert {reason for reason in reasons if f'"{reason}"' not in source} == set()
 
 
 def test_alerts_and_panels_name_only_metrics_that_exist(rules):

@@ -16,6 +16,7 @@ from cachetools import LRUCache
 
 from hedgerow.contract.globs import DEEP, Glob, foldings, is_wild
 from hedgerow.contract.index import ClaimIndex
+from hedgerow.contract.patterns import PathSet
 from hedgerow.contract.scope import Access, Scope
 from hedgerow.gate.verdict import printable
 from hedgerow.git import trees
@@ -111,11 +112,16 @@ class _Survey:
 
     def _owners(self, file: _Place) -> Sequence[str]:
         if len(file.near) > _FEW_CLAIMS:
-            return self._index.holders(file.path)
+            return self._index.holders(file.path) if self._granted.matches(file.path) else ()
         for task, scope, rest in file.near:
             if not rest and scope.access(file.path) is Access.ALLOWED:
                 return (task,)
         return ()
+
+    @cached_property
+    def _granted(self) -> PathSet:
+        """One quick test for all claims. The index is slow with many that begin with `**`."""
+        return PathSet([pattern for scope in self._claims.values() for pattern in scope.paths])
 
     @cached_property
     def _index(self) -> ClaimIndex:
@@ -169,12 +175,9 @@ def draw(objects: Objects, commit: str, claims: Mapping[str, Scope], names: Sequ
             children = survey.open(place)
             tile["children"] = [child for child, _ in children]
             drawn += len(children)
-            weight = sum(child["weight"] for child in tile["children"])
+            weight = sum(child["weight"] for child, _ in children)
             for child, below in children:
-                if (
-                    below
-                    and below.tree
-                    and -(part := share * child["weight"] / weight) > _SMALLEST_OPEN_SHARE
-                ):
+                part = share * child["weight"] / weight
+                if below and below.tree and -part > _SMALLEST_OPEN_SHARE:
                     heapq.heappush(waiting, (part, next(order), child, below))
         return top

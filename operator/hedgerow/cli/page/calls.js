@@ -12,9 +12,11 @@ export async function enter() {
 }
 
 export async function get(path, signal) {
-  const answer = await fetch(path, { signal, headers: { [HEADER]: localStorage.getItem(HEADER) } }).catch(() => {
-    throw new Error("`kubectl hedgerow web` does not answer. Is it still running?");
-  });
+  const answer = await fetch(path, { signal, headers: { [HEADER]: localStorage.getItem(HEADER) } }).catch(
+    () => {
+      throw new Error("`kubectl hedgerow web` does not answer. Is it still running?");
+    },
+  );
   if (!answer.ok) throw new Error(await answer.text());
   return answer;
 }

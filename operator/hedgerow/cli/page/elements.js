@@ -71,7 +71,11 @@ export const badge = (phase) => h("span.badge", { data: { phase } }, phase);
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  const [size, unit] = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.floor(Math.max(seconds, 0) / size)} ${unit}`;
 }
 
@@ -89,5 +93,8 @@ export function tick() {
 // The first items of a list, and a word on the others.
 export function some(items, limit, draw, hint = "") {
   const rest = items.length - limit;
-  return [items.slice(0, limit).map(draw), rest > 0 && h("span.quiet.more", `and ${rest.toLocaleString("en")} more${hint}`)];
+  return [
+    items.slice(0, limit).map(draw),
+    rest > 0 && h("span.quiet.more", `and ${rest.toLocaleString("en")} more${hint}`),
+  ];
 }

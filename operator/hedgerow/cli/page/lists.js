@@ -35,7 +35,9 @@ export function drawTasks({ tasks }) {
     return words.every((word) => text.includes(word));
   };
   const rows = (phase ? [phase] : PHASES).flatMap((name) =>
-    (byPhase.get(name) ?? []).filter(matches).sort((a, b) => (name === "Waiting" ? 1 : -1) * (a.since - b.since)),
+    (byPhase.get(name) ?? [])
+      .filter(matches)
+      .sort((a, b) => (name === "Waiting" ? 1 : -1) * (a.since - b.since)),
   );
   const line = (row) =>
     h(
@@ -46,6 +48,10 @@ export function drawTasks({ tasks }) {
   const none = h("p.quiet", tasks.length ? "No task matches." : "There are no tasks yet.");
   fill(byId("tasks"), rows.length ? some(rows, ROWS, line, "; the filter finds them") : none);
 }
+
+// The tree already shows who is in the way.
+const briefly = ({ message, on }) =>
+  message.replace(`${on} holds `, "wants ").replace(`${on} is ahead in line for `, "wants ");
 
 export function drawWaits({ tasks }) {
   const rows = new Map(tasks.map((row) => [row.task, row]));
@@ -60,7 +66,12 @@ export function drawWaits({ tasks }) {
     const branch = (row) =>
       h(
         "li",
-        h("div.line", chip(row.task), h("span.quiet.clipped", { title: row.message }, row.message), age(row.since)),
+        h(
+          "div.line",
+          chip(row.task),
+          h("span.quiet.clipped", { title: row.message }, briefly(row)),
+          age(row.since),
+        ),
         branches(row.task, depth + 1),
       );
     const [items, more] = some(waiters, shown, branch);
@@ -70,31 +81,44 @@ export function drawWaits({ tasks }) {
   const tree = (name) =>
     h(
       "div.tree",
-      h("div.line", rows.has(name) ? [chip(name), badge(rows.get(name).phase)] : h("span.quiet", "For no other task")),
+      h(
+        "div.line",
+        rows.has(name) ? [chip(name), badge(rows.get(name).phase)] : h("span.quiet", "For no other task"),
+      ),
       branches(name, 0),
     );
   fill(byId("waits"), roots.length ? some(roots, CHIPS, tree) : h("p.quiet", "Nobody waits."));
 }
 
 export function drawQueue({ pools, candidates, slots }) {
-  const tasks = new Map(candidates.map(({ name, task }) => [name, task]));
+  const byName = new Map(candidates.map((each) => [each.name, each]));
   const tested = new Set(pools.flatMap((pool) => pool.members));
-  const lane = (title, note, names, kind = "") => {
-    const chips = some(names, CHIPS, (name) => chip(tasks.get(name) ?? name, `${title} ${name}`));
+  const lane = (title, note, names) => {
+    const member = (name) => {
+      const { task = name, message = "" } = byName.get(name) ?? {};
+      return Object.assign(chip(task, `${title} ${name}`), { title: message });
+    };
+    const chips = some(names, CHIPS, member);
     const label = h("div", h("b", title), h("div.quiet.clipped", { title: note }, note));
-    return h(`div.lane.${kind}`, label, h("div.chips", names.length ? chips : h("span.quiet", "the target alone")));
+    return h("div.lane", label, h("div.chips", names.length ? chips : h("span.quiet", "the target alone")));
   };
   const aside = (title, phase, note) => {
     const found = candidates.filter((each) => each.phase === phase && !tested.has(each.name));
-    const said = (found.length === 1 && found[0].message) || note;
-    return found.length > 0 && lane(title, said, found.map((each) => each.name));
+    return (
+      found.length > 0 &&
+      lane(
+        title,
+        note,
+        found.map((each) => each.name),
+      )
+    );
   };
   const check = ({ name, number }) => (number > 1 ? `${name} (run ${number})` : name);
   const lanes = [
     aside("Delivering", "Accepted", "past the fence"),
-    ...pools.map((pool, i) => lane(`Pool ${i + 1}`, pool.checks.map(check).join(", "), pool.members, "pool")),
+    ...pools.map((pool, i) => lane(`Pool ${i + 1}`, pool.checks.map(check).join(", "), pool.members)),
     aside("Queued", "Queued", "in no pool now"),
-    aside("Needs review", "NeedsReview", "for an approval"),
+    aside("Needs review", "NeedsReview", "by a person"),
   ].filter(Boolean);
   fill(byId("slots"), `${pools.length} of ${plural(slots, "slot")} in use`);
   fill(byId("queue"), lanes.length ? lanes : h("p.quiet", "The queue is empty."));

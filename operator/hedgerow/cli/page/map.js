@@ -27,7 +27,9 @@ function squarify(tiles, { x, y, w, h }) {
     let along = 0;
     for (const tile of tiles.slice(first, end)) {
       const length = (side * tile.weight) / sum;
-      boxes.push(w >= h ? { x, y: y + along, w: depth, h: length } : { x: x + along, y, w: length, h: depth });
+      boxes.push(
+        w >= h ? { x, y: y + along, w: depth, h: length } : { x: x + along, y, w: length, h: depth },
+      );
       along += length;
     }
     if (w >= h) [x, w] = [x + depth, w - depth];
@@ -39,19 +41,24 @@ function squarify(tiles, { x, y, w, h }) {
 
 const frame = ({ x, y, w, h }) => ({ left: `${x}px`, top: `${y}px`, width: `${w}px`, height: `${h}px` });
 
+// Only a tile's largest owners are named.
+const unnamed = (tile) => tile.owned - tile.owners.reduce((sum, [, files]) => sum + files, 0);
+
 function describe(tile, path) {
-  const owners = tile.owners.map(([task, files]) => (tile.files > 1 ? `${task} owns ${files}` : `owned by ${task}`));
-  const others = tile.owned - tile.owners.reduce((sum, [, files]) => sum + files, 0);
+  const owners = tile.owners.map(([task, files]) =>
+    tile.files > 1 ? `${task} owns ${files}` : `owned by ${task}`,
+  );
+  const others = unnamed(tile);
   const parts = [tile.files > 1 && plural(tile.files, "file"), ...owners, others && `others own ${others}`];
   return visible(`${path}: ${[...parts, !tile.owned && "free"].filter(Boolean).join(", ")}`);
 }
 
 // For a folder that is too small to open: its owners' shares, as a bar.
-const shares = (tile) =>
-  h(
-    "span.shares",
-    tile.owners.map(([task, files]) => h("i", { style: { ...colour(task), width: `${(100 * files) / tile.files}%` } })),
-  );
+function shares(tile) {
+  const share = ([task, files]) =>
+    files > 0 && h("i", { style: { ...colour(task), width: `${(100 * files) / tile.files}%` } });
+  return h("span.shares", [...tile.owners, ["", unnamed(tile)]].map(share));
+}
 
 function tiles(folder, area, keys, prefix) {
   return squarify(folder.children, area).map((outer, index) => {
@@ -71,7 +78,8 @@ function tiles(folder, area, keys, prefix) {
       owner && box.w > 50 && box.h > 38 && h("b", owner),
       !owner && !open && tile.owned > 0 && shares(tile),
     );
-    for (const [name, value] of Object.entries({ ...frame(box), ...colour(owner) })) element.style.setProperty(name, value);
+    for (const [name, value] of Object.entries({ ...frame(box), ...colour(owner) }))
+      element.style.setProperty(name, value);
     const within = { x: box.x + 3, y: box.y + TITLE, w: box.w - 4, h: box.h - TITLE - 1 };
     return [element, open && tiles(tile, within, inner, path)];
   });
@@ -82,7 +90,11 @@ export function drawMap(folder = shown) {
   const keys = folder.trail.map((step) => step.key);
   const step = (name, depth) =>
     h("a", { href: address({ folder: keys.slice(0, depth).join("/") }), data: { key: depth } }, `${name}/`);
-  fill(byId("trail"), step(place().repository.split("/")[1], 0), folder.trail.map(({ name }, i) => step(name, i + 1)));
+  fill(
+    byId("trail"),
+    step(place().repository.split("/")[1], 0),
+    folder.trail.map(({ name }, i) => step(name, i + 1)),
+  );
   fill(byId("coverage"), `${folder.owned.toLocaleString("en")} of ${plural(folder.files, "file")} claimed`);
   const focused = map.contains(document.activeElement);
   const area = { x: 0, y: 0, w: map.clientWidth + GAP, h: map.clientHeight + GAP };

@@ -33,8 +33,12 @@ async function chooseRepository() {
   if (![...select.options].some((option) => option.value === place().repository)) {
     const names = await (await get("/repositories")).json();
     if (!names.length) throw new Error("There is no Repository.");
-    fill(select, names.map((name) => h("option", name)));
-    if (!names.includes(place().repository)) history.replaceState(null, "", address({ repository: names[0] }));
+    fill(
+      select,
+      names.map((name) => h("option", name)),
+    );
+    if (!names.includes(place().repository))
+      history.replaceState(null, "", address({ repository: names[0] }));
   }
   select.value = place().repository;
   document.title = `${select.value} · Hedgerow`;
@@ -43,7 +47,13 @@ async function chooseRepository() {
 function drawScene() {
   const { problem, suspended, branch, target } = scene;
   document.querySelector("main").hidden = false;
-  trouble(problem ? `${problem.reason}: ${problem.message}` : suspended ? "Suspended: no new claims are granted." : "");
+  trouble(
+    problem
+      ? `${problem.reason}: ${problem.message}`
+      : suspended
+        ? "Suspended: no new claims are granted."
+        : "",
+  );
   fill(byId("target"), `${branch} at `, h("code", target.slice(0, 10)));
   assignHues(scene.tasks.filter(holds).map((row) => row.task));
   for (const draw of [drawTasks, drawWaits, drawQueue]) draw(scene);
@@ -63,7 +73,9 @@ async function updateTask(name, row, current) {
   try {
     if (!row) throw new Error("There is no such task, or it was deleted.");
     const [brief, record] = await Promise.all([json(`tasks/${name}/brief`), json(`tasks/${name}`)]);
-    if (current()) await unlessDrawn("task", [place(), row, brief, record], () => drawTask(row, brief, record));
+    const minute = holds(row) && Math.floor(clock.now / 60); // Its last bar grows.
+    if (current())
+      await unlessDrawn("task", [place(), row, brief, record, minute], () => drawTask(row, brief, record));
   } catch (error) {
     drawn.delete("task");
     if (current()) failTask(name, error.message);
@@ -90,7 +102,12 @@ async function update(fresh = true) {
     const claims = scene.tasks.filter(holds).map((row) => [row.task, row.generation]);
     await Promise.all([
       unlessDrawn("map", [repository, folder, scene.target, claims], updateMap),
-      task && updateTask(task, scene.tasks.find((row) => row.task === task), current),
+      task &&
+        updateTask(
+          task,
+          scene.tasks.find((row) => row.task === task),
+          current,
+        ),
     ]);
     tick();
   } catch (error) {
@@ -119,7 +136,8 @@ addEventListener("hashchange", () => {
   update(false);
 });
 document.addEventListener("visibilitychange", () => document.hidden || update());
-byId("repository").onchange = ({ target }) => (location.hash = new URLSearchParams({ repository: target.value }));
+byId("repository").onchange = ({ target }) =>
+  (location.hash = new URLSearchParams({ repository: target.value }));
 byId("filter").oninput = () => drawTasks(scene);
 addEventListener("keydown", (event) => {
   if (byId("reader").open || event.target.matches("input, select")) return;

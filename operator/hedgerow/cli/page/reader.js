@@ -14,13 +14,13 @@ let reading = new AbortController();
 async function read(answer, isDiff) {
   const stream = answer.body.pipeThrough(new TextDecoderStream()).getReader();
   let [kept, cut] = ["", false];
-  for (let block; !(cut && isDiff) && !(block = await stream.read()).done; ) {
+  for (let block; !(cut && isDiff) && !(block = await stream.read()).done;) {
     kept += block.value;
     cut ||= kept.length > MAX_CHARACTERS;
     kept = isDiff ? kept.slice(0, MAX_CHARACTERS) : kept.slice(-MAX_CHARACTERS);
   }
   await stream.cancel();
-  const lines = kept ? kept.replace(/\n$/, "").split(/\r?\n/) : [];
+  const lines = kept ? kept.replace(/\r?\n$/, "").split(/\r?\n/) : [];
   return [isDiff ? lines.slice(0, MAX_LINES) : lines.slice(-MAX_LINES), cut || lines.length > MAX_LINES];
 }
 
@@ -28,7 +28,11 @@ function diffLines(lines) {
   let inHeader = false;
   return lines.map((line) => {
     inHeader = line.startsWith("diff ") || (inHeader && !line.startsWith("@@"));
-    const kind = line.startsWith("diff ") ? "file" : inHeader ? "quiet" : { "+": "added", "-": "removed", "@": "hunk" }[line[0]];
+    const kind = line.startsWith("diff ")
+      ? "file"
+      : inHeader
+        ? "quiet"
+        : { "+": "added", "-": "removed", "@": "hunk" }[line[0]];
     return h(`span.${kind ?? ""}`, `${line}\n`);
   });
 }
@@ -40,9 +44,12 @@ async function load(call, command) {
   fill(text, h("span.quiet", "Loading…"));
   try {
     const [lines, cut] = await read(await view(call, signal), isDiff);
-    const note = cut && h("span.hunk", `[This is only the ${isDiff ? "beginning" : "end"}. For all of it: ${command}]\n`);
+    const note =
+      cut &&
+      h("span.hunk", `[This is only the ${isDiff ? "beginning" : "end"}. For all of it: ${command}]\n`);
     const shown = isDiff ? [diffLines(lines), note] : [note, lines.join("\n").replace(TERMINAL_COLOURS, "")];
-    if (!signal.aborted) fill(text, lines.length ? shown : h("span.quiet", isDiff ? "Nothing has changed." : "It is empty."));
+    if (!signal.aborted)
+      fill(text, lines.length ? shown : h("span.quiet", isDiff ? "Nothing has changed." : "It is empty."));
     text.scrollTop = isDiff ? 0 : text.scrollHeight;
   } catch (error) {
     if (!signal.aborted) fill(text, h("span.removed", error.message));
@@ -51,13 +58,17 @@ async function load(call, command) {
 
 // `source` is {call, command}, or {log} for text that is at hand.
 export function opener(label, subject, { call, command, log }) {
-  const show = () => (call ? load(call, command) : fill(text, log.replaceAll("\r\n", "\n").replace(TERMINAL_COLOURS, "")));
+  const show = () =>
+    call ? load(call, command) : fill(text, log.replaceAll("\r\n", "\n").replace(TERMINAL_COLOURS, ""));
   const key = `${label} of ${subject}`;
   const onclick = () => {
     fill(byId("reader-title"), key);
     byId("reload").onclick = show;
     // This button may be drawn again while the dialog is open.
-    dialog.onclose = () => byId("task").querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus();
+    dialog.onclose = () =>
+      byId("task")
+        .querySelector(`[data-key="${CSS.escape(key)}"]`)
+        ?.focus();
     dialog.showModal();
     show();
   };

@@ -1,6 +1,19 @@
 // One task: what it was asked, and its generations on a timeline.
 
-import { address, age, badge, byId, chip, clock, colour, duration, fill, h, place, some } from "./elements.js";
+import {
+  address,
+  age,
+  badge,
+  byId,
+  chip,
+  clock,
+  colour,
+  duration,
+  fill,
+  h,
+  place,
+  some,
+} from "./elements.js";
 import { opener } from "./reader.js";
 
 const GENERATIONS = 100;
@@ -16,7 +29,9 @@ function generations(history) {
   history.forEach(({ generation, attempt, state, at }, i) => {
     if (!attempt) return;
     if (!found.has(generation)) found.set(generation, { generation, attempt, from: at, stretches: [] });
-    const next = history.slice(i + 1).find((later) => later.generation !== generation || later.state !== state);
+    const next = history
+      .slice(i + 1)
+      .find((later) => later.generation !== generation || later.state !== state);
     const [own, to] = [found.get(generation), next?.at ?? clock.now];
     if (own.stretches.at(-1)?.state !== state) own.stretches.push({ state, from: at, to });
     Object.assign(own, { to, next });
@@ -26,18 +41,28 @@ function generations(history) {
 
 function candidateLines(candidate, receipt, command) {
   const { name, phase, message, violations, log } = candidate;
-  const logOf = (check) => ({ call: `artifacts/${check.log}`, command: command(`logs ${candidate.task} --checks`) });
+  const logOf = (check) => ({
+    call: `artifacts/${check.log}`,
+    command: command(`logs ${candidate.task} --checks`),
+  });
+  const buttons = [
+    opener("Diff", name, { call: `candidates/${name}/diff`, command: command(`diff ${name}`) }),
+    log && opener("Check log", name, { log }),
+    receipt?.candidate === name &&
+      receipt.checks.filter((c) => c.log).map((c) => opener(`Check ${c.name}`, name, logOf(c))),
+  ];
   return h(
     "div.candidate",
-    h("div.line", badge(phase), h("code.clipped", name)),
+    h(
+      "div.line",
+      badge(phase),
+      h("code.clipped", { title: name }, candidate.head.slice(0, 8)),
+      h("div.chips", buttons),
+    ),
     message && !violations.length && h("p", message),
     some(violations, 5, (violation) => h("p", violation)),
-    h(
-      "div.chips",
-      opener("Diff", name, { call: `candidates/${name}/diff`, command: command(`diff ${name}`) }),
-      log && opener("Check log", name, { log }),
-      receipt?.candidate === name && receipt.checks.filter((c) => c.log).map((c) => opener(`Check ${c.name}`, name, logOf(c))),
-    ),
+    candidate.waitsFor &&
+      h("p", `${candidate.pullRequest || "Its pull request"} waits ${candidate.waitsFor}`),
   );
 }
 
@@ -57,18 +82,30 @@ function timeline(name, { history, manifests, candidates, receipt }, hasRunner) 
     const manifest = manifests.find((each) => each.attempt === attempt);
     const own = candidates.filter((each) => each.generation === generation);
     const signedAgain = next?.attempt === attempt;
-    const told = own.some((each) => each.phase === "Landed" || manifest?.cause.endsWith(each.message || "\0"));
-    const ending = signedAgain ? "Signed again, for a wider claim or a new policy." : next && !told && manifest?.cause;
+    const told = own.some(
+      (each) => each.phase === "Landed" || manifest?.cause.endsWith(each.message || "\0"),
+    );
+    const ending = signedAgain
+      ? "Signed again, for a wider claim or a new policy."
+      : next && !told && manifest?.cause;
+    const buttons = [
+      hasRunner &&
+        opener("Log", attempt, { call: `attempts/${attempt}/transcript`, command: command(`logs ${name}`) }),
+      manifest?.work &&
+        !own.length &&
+        opener("Diff", attempt, { call: `attempts/${attempt}/diff`, command: command(`diff ${name}`) }),
+    ];
+    const length = next ? h("time.quiet", duration(to - from)) : age(from);
     return h(
       "li",
-      h("div.line", h("b", `Generation ${generation}`), h("code.quiet.clipped", attempt), next ? h("time.quiet", duration(to - from)) : age(from)),
-      h("div.track", stretches.map(stretch)),
-      ending && h("p", ending),
       h(
-        "div.chips",
-        hasRunner && opener("Log", attempt, { call: `attempts/${attempt}/transcript`, command: command(`logs ${name}`) }),
-        manifest?.work && !own.length && opener("Diff", attempt, { call: `attempts/${attempt}/diff`, command: command(`diff ${name}`) }),
+        "div.line",
+        h("b", `Generation ${generation}`),
+        h("code.quiet.clipped", attempt),
+        h("div.chips", buttons),
       ),
+      h("div.line", h("div.track", stretches.map(stretch)), length),
+      ending && h("p", ending),
       own.map((candidate) => candidateLines(candidate, receipt, command)),
     );
   };
@@ -89,9 +126,15 @@ export function drawTask(row, brief, record) {
   const said = record.wait?.message ?? (ENDS.includes(row.phase) && record.claim?.message);
   fill(
     byId("task"),
-    h("div.heading", h("h2.swatched.clipped", { style: colour(row.task) }, row.task), badge(row.phase), back()),
+    h(
+      "div.heading",
+      h("h2.swatched.clipped", { style: colour(row.task) }, row.task),
+      badge(row.phase),
+      back(),
+    ),
     said && h("p", said),
-    brief.prompt && h("pre.prompt", { tabIndex: 0, data: { key: "prompt" } }, brief.prompt.replaceAll("\r\n", "\n").trim()),
+    brief.prompt &&
+      h("pre.prompt", { tabIndex: 0, data: { key: "prompt" } }, brief.prompt.replaceAll("\r\n", "\n").trim()),
     h(
       "dl",
       fact("Paths", codes(paths)),
