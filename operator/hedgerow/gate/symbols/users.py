@@ -1,0 +1,147 @@
+"""Follows links backwards: from a symbol to the files that use it, and from a file to those that import it."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from hedgerow.gate.symbols.languages import is_source
+from hedgerow.gate.symbols.links import OWN, WHOLE, pairs
+from hedgerow.gate.symbols.model import DEFAULT, EVERYTHING, Chain
+from hedgerow.gate.symbols.syntax import MAX_CHAIN
+from hedgerow.gate.symbols.view import View
+
+_ENTRY_POINT = re.compile(r"(?:^|/)(?:index|__init__)\.[\w.]+$")
+
+
+class Users:
+    """For a view of the tree that the index is at."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._index = view.index
+        self._linked: dict[str, list[str]] = {}
+        self._found: dict[str, set[str]] = {}
+
+    def of_symbols(self, symbols: Iterable[tuple[str, str]]) -> dict[tuple[str, str], set[str]]:
+        """For each path and name, the other files that use it. All go step by step, to share each search."""
+        users: dict[tuple[str, str], set[str]] = {symbol: set() for symbol in symbols}
+        for (path, name), found in users.items():
+            if path.endswith(".go"):
+                siblings = self._view.go_files(posixpath.dirname(path))
+                found.update(file for file in siblings if self.mentions(file, name.rpartition(".")[2]))
+        seen = {(symbol, symbol[0], tuple([symbol[1]])) for symbol in users}
+        step = set(seen)
+        while step:
+            self._search({path for _, path, _ in step})
+            following = set()
+            for symbol, path, names in step:
+                for user, passed_on in self._takers(path, names):
+                    if passed_on is None:
+                        users[symbol].add(user)
+                    elif len(passed_on) < MAX_CHAIN // 3:
+                        following.add((symbol, user, passed_on))
+            step = following - seen
+            seen |= step
+        return {symbol: found - {symbol[0]} for symbol, found in users.items()}
+
+    def _takers(self, path: str, names: Chain) -> Iterator[tuple[str, Chain | None]]:
+        """Files that use these names of a module, with None, and files that pass them on, with their names there."""
+        name, rest = names[0], names[1:]
+        if "." in name:
+            # A Go method can be called on a value whose type the file never names.
+            yield from (
+                (file, None) for file in self.importers(path) if self.mentions(file, name.partition(".")[2])
+            )
+            return
+        if f"\0{OWN}{name}/" in (own := self._index.links(path)):
+            yield from ((path, (alias, *rest)) for target, alias in pairs(own) if target == f"{OWN}{name}/")
+        for stem in self._stems(path):
+            named, star, whole = f"{stem}{name}/", f"{stem}{EVERYTHING}/", f"{stem}{WHOLE}/"
+            used = f"{stem}{'/'.join(names)}/"
+            for file in self._find(named) | self._find(star) | self._find(whole):
+                if not self._leads(file, stem, path):
+                    continue
+                for target, alias in pairs(self._index.links(file)):
+                    if not target.startswith(stem):
+                        continue
+                    if target.startswith(used) or (target == star and self.mentions(file, names[-1])):
+                        yield file, None
+                    if alias and target == named:
+                        yield file, (alias, *rest)
+                    elif alias and target == whole:
+                        yield file, (alias, *names)
+                    elif alias and target == star and name != DEFAULT:
+                        yield file, names
+
+    def importers(self, path: str) -> set[str]:
+        """The files that import a file, or a Python module inside the package that it opens."""
+        self._search({path})
+        return {
+            file for stem in self._stems(path) for file in self._find(stem) if self._leads(file, stem, path)
+        }
+
+    def is_imported(self, path: str) -> bool:
+        shares_package = path.endswith(".go") and len(self._view.go_files(posixpath.dirname(path))) > 1
+        return (shares_package and not path.endswith("_test.go")) or bool(self.importers(path) - {path})
+
+    def dependents(self, paths: Collection[str]) -> set[str]:
+        found: set[str] = set()
+        packages: set[str] = set()
+        step = set(paths)
+        while step:
+            self._search(step)
+            following: set[str] = set()
+            for path in step:
+                if not path.endswith(".go"):
+                    following |= self.importers(path)
+                # Go compiles a folder as one, with the files that it embeds. Nothing else sees its tests.
+                folder = posixpath.dirname(path)
+                if path.endswith("_test.go"):
+                    tests = self._view.go_files(folder) if path in paths else ()
+                    following.update(file for file in tests if file != path)
+                elif (path.endswith(".go") or not is_source(path)) and folder not in packages:
+                    packages.add(folder)
+                    following.update(file for file in self._view.go_files(folder) if file != path)
+                    following |= self.importers(path) if path.endswith(".go") else set()
+            step = following - found
+            found |= step
+        return found
+
+    def mentions(self, path: str, name: str) -> bool:
+        blob = self._view.blob(path)
+        source, word = self._view.blobs.source(blob) if blob else b"", name.encode(errors="surrogateescape")
+        at = source.find(word)
+        while at >= 0:
+            around = source[at - 1 : at] + source[at + len(word) : at + len(word) + 1]
+            if not re.search(rb"[\w$]", around):
+                return True
+            at = source.find(word, at + 1)
+        return False
+
+    def _leads(self, file: str, stem: str, path: str) -> bool:
+        if f"\0{stem}" not in self._index.links(file) or file.endswith(".go") != path.endswith(".go"):
+            return False
+        if file.endswith((".py", ".pyi")) == stem.endswith("//"):
+            return False
+        return stem.startswith("/") or path in self._view.resolve(file, stem)
+
+    def _stems(self, path: str) -> list[str]:
+        if path not in self._linked:
+            self._linked[path] = [stem for stem in self._view.stems(path) if self._index.has(stem)]
+        return self._linked[path]
+
+    def _find(self, prefix: str) -> set[str]:
+        if prefix not in self._found:
+            self._found[prefix] = self._index.find(prefix)
+        return self._found[prefix]
+
+    def _search(self, paths: set[str]) -> None:
+        """Makes an incomplete index read every file that could import one of these."""
+        if self._index.complete:
+            return
+        words = {stem.rstrip("/").rpartition("/")[2] for path in paths for stem in self._view.stems(path)}
+        # `from . import a` and `from ".."` name nothing.
+        folders = {f"/{path}".rpartition("/")[0] + "/" for path in paths if _ENTRY_POINT.search(path)}
+        if self._index.search(words - {""}, folders):
+            self._found.clear()
+            self._linked.clear()

@@ -1,0 +1,30 @@
+"""Asks the dependency graph about small repositories."""
+
+from hedgerow.gate.symbols.graph import Graph
+from hedgerow.git.objects import Objects
+from tests.support.repos import Repo
+
+
+class Project:
+    """Commits are made from `files`; each question names edits to those."""
+
+    def __init__(self, folder, files, cache_dir=None):
+        self.repo = Repo(folder / "repo")
+        self.base = self.repo.commit(files)
+        self.graph = Graph(Objects(self.repo.git_dir), cache_dir)
+
+    def tree(self, edits=None):
+        commit = self.repo.commit(edits, self.base) if edits else self.base
+        return self.repo.git("rev-parse", f"{commit}^{{tree}}")
+
+    def analyse(self, ours, theirs=None, merged=None):
+        """`merged` gives the files that both sides edit."""
+        theirs = theirs or {}
+        trees = [self.tree(edits) for edits in (None, ours, theirs, theirs | ours | (merged or {}))]
+        return self.graph.analyse(*trees, list(ours), lambda: list(theirs))
+
+    def users(self, ours):
+        return {symbol.name: set(symbol.users) for symbol in self.analyse(ours).symbols}
+
+    def dependents(self, *paths, edits=None):
+        return self.graph.dependents(self.tree(edits), paths)
