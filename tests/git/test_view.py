@@ -87,14 +87,17 @@ def test_what_an_agent_wrote_is_never_served_as_a_page(local):
     ("query", "expected"),
     [
         ("path=src/a.txt", ["a"]),
-        ("path=src", ["a"]),
+        ("path=src", ["a", "c"]),
+        ("path=new/", ["c"]),
         ("path=uv.lock", ["b"]),
         ("resource=lockfile:uv.lock", ["b"]),
         ("path=docs/b.txt", []),
+        ("path=README", []),
     ],
 )
 def test_holders_are_found_by_file_folder_and_resource(local, query, expected):
     local.task("a", paths=["src/a.txt{$}"])
+    local.task("c", paths=["*/*.py"])
     local.task("b", resources=["lockfile:uv.lock"])
     assert [claim["task"] for claim in local.view().json(f"holders?{query}")] == expected
 

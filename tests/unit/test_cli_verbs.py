@@ -71,13 +71,19 @@ def test_why_names_a_command_that_exists_for_each_stuck_state(stuck, place, comm
 
 
 def test_retry_raises_the_limit_of_a_failed_task_and_fences_a_live_attempt_only_when_told_to():
-    assert retry.change(task("Failed", "Blocked", attempts=1), False) == {"maxAttempts": 4}
-    assert retry.change(QUEUED, True) == {"takeOver": "a-1"}
+    assert retry.change(task("Failed", "Blocked", attempts=1), repository(), False) == {"maxAttempts": 4}
+    assert retry.change(QUEUED, repository(), True) == {"takeOver": "a-1"}
     with pytest.raises(UnusableInput, match="--take-over"):
-        retry.change(QUEUED, False)
-    for hopeless in (task("Failed", "Cancelled", attempts=1), task("Landed", "Landed"), task("Waiting", "X")):
+        retry.change(QUEUED, repository(), False)
+    forgotten = task("Failed", "Blocked", attempts=1, epoch="of a lost ledger")
+    for hopeless in (
+        forgotten,
+        task("Failed", "Cancelled", attempts=1),
+        task("Landed", "Landed"),
+        task("Waiting", "X"),
+    ):
         with pytest.raises(UnusableInput, match="would not help"):
-            retry.change(hopeless, True)
+            retry.change(hopeless, repository(), True)
 
 
 def test_release_names_the_attempt_that_the_operator_holds_in_quarantine():

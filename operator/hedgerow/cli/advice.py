@@ -48,11 +48,13 @@ def is_unheld(task: Body) -> bool:
     return not spec.get("runner") and status.get("phase") == "Running" and status["attempt"] not in taken
 
 
-def can_retry(task: Body) -> bool:
+def can_retry(task: Body, repository: Body | None) -> bool:
+    """Not if it failed under a ledger that was lost since: no task that ended there runs again."""
     status = task.get("status", {})
     return (
         status.get("phase") == "Failed"
         and status.get("attempts", 0) > 0
+        and status.get("epoch") == (repository or {}).get("status", {}).get("epoch")
         and not (task["spec"].get("cancel") or status["reason"] in (*_HOPELESS, *_BLOCKERS))
     )
 
@@ -90,7 +92,7 @@ def for_task(task: Body, repository: Body | None) -> list[Step]:
         waiting = [Step(f"See why {other} has not landed", f"hedgerow why {other}")]
         return [*waiting, *([Step("Free its claim", f"hedgerow cancel {other}")] * (reason == "ClaimHeld"))]
     match phase, reason:
-        case "Failed", _ if can_retry(task):
+        case "Failed", _ if can_retry(task, repository):
             return [
                 Step("See what the attempts did", f"hedgerow history {name}"),
                 Step("Try again", f"hedgerow retry {name}"),

@@ -21,13 +21,17 @@ def run(args: argparse.Namespace) -> int:
         # A mistyped name stops it before anything is cancelled.
         for name in args.tasks:
             cluster.get(TASK, name)
-        for name in args.tasks:
-            cluster.change(TASK, name, lambda body: None if _landed(body) else {"spec": {"cancel": True}})
-        for name in args.tasks:
-            body = tasks.until(cluster, name, _is_fenced)
+        asked = [cluster.change(TASK, name, _change) for name in args.tasks]
+        for name, body in zip(args.tasks, asked, strict=True):
+            if body.get("status", {}).get("phase") not in ("Landed", "Failed"):
+                body = tasks.until(cluster, name, _is_fenced)
             landed |= _landed(body)
             printing.say(printing.line(f"{name}: {tasks.standing(body) if _landed(body) else 'cancelled'}"))
     return int(landed)
+
+
+def _change(task: Body) -> Body | None:
+    return None if _landed(task) else {"spec": {"cancel": True}}
 
 
 def _landed(task: Body) -> bool:

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     decisions.candidate_argument(parser)
     parser.add_argument("--stat", action="store_true", help="list the files only")
-    parser.add_argument("--raw", action="store_true", help="escape no control characters, for `git apply`")
+    parser.add_argument("--raw", action="store_true", help="in a pipe, escape nothing, as `git apply` needs")
     tasks.attempt_flag(parser)
     kube.repository_flag(parser)
     kube.flags(parser)
@@ -46,7 +46,7 @@ def newest_work(found: Body, attempt: str | None) -> tuple[str, Body | None]:
 
 def show(view: View, subject: str, candidate: Body | None, stat: bool, raw: bool) -> None:
     blocks = view.blocks(f"{subject}/diff{kube.query_of(stat=stat)}")
-    if raw:
+    if raw and not sys.stdout.isatty():
         sys.stdout.buffer.writelines(blocks)
     else:
         _print(blocks)

@@ -1,7 +1,7 @@
 """The API server, reached through a private `kubectl proxy`.
 
-So a kubeconfig means here exactly what it means to kubectl, credential plugins included, at a
-tenth of the time that importing the Python client takes. The proxy listens on a socket in a folder
+So a kubeconfig means here exactly what it means to kubectl, credential plugins included, and a verb
+ends sooner than the Python client imports. The proxy listens on a socket in a folder
 that only this user can enter, and ends with this process, however that ends.
 """
 
@@ -288,7 +288,11 @@ def connect(args: argparse.Namespace) -> Iterator[Cluster]:
             "proxy",
             f"--unix-socket={path}",
         ]
-        proxy = subprocess.Popen(command, stdout=pipe, stderr=pipe, pass_fds=[watched])
+        # A CI job is stopped by a signal to its whole group. Only a login needs to stay in that group.
+        apart = not os.isatty(0)
+        proxy = subprocess.Popen(
+            command, stdout=pipe, stderr=pipe, pass_fds=[watched], start_new_session=apart
+        )
         os.close(watched)
         stack.callback(proxy.wait)
         stack.callback(os.close, alive)

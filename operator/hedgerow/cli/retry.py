@@ -4,7 +4,7 @@ import argparse
 
 from hedgerow.cli import advice, kube, printing, tasks
 from hedgerow.cli.files import UnusableInput
-from hedgerow.cli.kube import TASK, Body
+from hedgerow.cli.kube import REPOSITORY, TASK, Body, Cluster
 
 # The task's own limit.
 MAX_ATTEMPTS = 100
@@ -21,21 +21,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with kube.connect(args) as cluster:
-        before = cluster.change(TASK, args.task, lambda body: {"spec": change(body, args.take_over)})[
-            "status"
-        ]
-        printing.say(f"{args.task} gets a new attempt.")
-        if not args.wait:
-            return 0
-        for body in cluster.follow(TASK, args.task):
-            if any(body["status"].get(field) != before.get(field) for field in ("phase", "generation")):
-                break
-        return tasks.see_out(cluster, args.task)
+        body = again(cluster, args.task, args.take_over)
+        if args.wait:
+            return tasks.see_out(cluster, args.task)
+    printing.say(printing.line(f"{args.task}: {tasks.standing(body)}"))
+    return 0
 
 
-def change(task: Body, take_over: bool) -> Body:
+def again(cluster: Cluster, name: str, take_over: bool) -> Body:
+    """The task, once its status no longer speaks of the old attempt."""
+    repository = cluster.find(REPOSITORY, cluster.get(TASK, name)["spec"]["repository"])
+    before = cluster.change(TASK, name, lambda task: {"spec": change(task, repository, take_over)})["status"]
+    printing.remark(f"{name}: asked for a new attempt")
+    fields = ("attempt",) if before.get("attempt") else ("phase", "reason", "generation")
+    return next(
+        body
+        for body in cluster.follow(TASK, name)
+        if any(body["status"].get(f) != before.get(f) for f in fields)
+    )
+
+
+def change(task: Body, repository: Body | None, take_over: bool) -> Body:
     status = task.get("status", {})
-    if advice.can_retry(task):
+    if advice.can_retry(task, repository):
         if (limit := task["spec"]["maxAttempts"]) >= MAX_ATTEMPTS:
             raise UnusableInput(f"a task gets at most {MAX_ATTEMPTS} attempts; create a new one")
         return {"maxAttempts": limit + 1}

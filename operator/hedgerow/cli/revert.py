@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hedgerow.cli import holding, kube, printing, tasks
+from hedgerow.cli import holding, kube, printing, retry, tasks
 from hedgerow.cli.files import UnusableInput
 from hedgerow.cli.kube import TASK, Body, Cluster
 from hedgerow.cli.view import View
@@ -17,6 +17,9 @@ from hedgerow.git.command import GitError, git
 if TYPE_CHECKING:
     from hedgerow.agent.session import Session
     from hedgerow.contract.workspace import Answer
+
+# Nobody is there to take a second attempt, which would only keep the paths from others.
+_UNATTENDED = {"maxAttempts": 1, "lease": "10m"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,9 +43,11 @@ def run(args: argparse.Namespace) -> int:
         repository, commit = _resolve(cluster, args.subject, args.repository)
         found = View.of(cluster, repository).json(f"commits/{commit}")
         name, message = f"revert-{found['commit'][:12]}", message_of(found, args.message)
-        if cluster.find(TASK, name) is None:
+        if (earlier := cluster.find(TASK, name)) is None:
             spec = {"repository": repository, "prompt": message, "priority": args.priority}
-            tasks.create(cluster, name, spec | claim_for(found))
+            tasks.create(cluster, name, spec | _UNATTENDED | claim_for(found))
+        elif earlier.get("status", {}).get("phase") == "Failed":
+            retry.again(cluster, name, take_over=False)
         task = holding.free_attempt(cluster, name)
         # Git makes all that is in this clone, so it may go.
         with (

@@ -1,12 +1,15 @@
 """What the verbs that act on one task share."""
 
 import argparse
+import threading
 from collections.abc import Callable
 
 from hedgerow.cli import kube, printing
 from hedgerow.cli.files import UnusableInput
 from hedgerow.cli.kube import TASK, Body, Cluster
 from hedgerow.cli.view import View
+
+_PATIENCE_SECONDS = 10
 
 
 def task_argument(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +32,14 @@ def standing(body: Body) -> str:
 def until(cluster: Cluster, name: str, reached: Callable[[Body], object]) -> Body:
     """The task once it is as wanted, or has ended. What happens on the way is told."""
     told = ""
+    silence = threading.Timer(_PATIENCE_SECONDS, printing.remark, [f"{name}: waiting for the operator"])
+    silence.daemon = True
+    silence.start()
     for body in cluster.follow(TASK, name):
         status = body.get("status", {})
         if status.get("observedGeneration") != body["metadata"]["generation"]:
             continue
+        silence.cancel()
         if reached(body) or status.get("phase") in ("Landed", "Failed"):
             return body
         if told != (told := standing(body)):

@@ -47,7 +47,9 @@ def holders(view: View, name: str, is_resource: bool) -> Any:
     path = posixpath.normpath(name.lstrip("/") or ".")
     if path.split("/")[0] == "..":
         raise UnusableInput(f"{name}: give the path from the repository's root")
-    return view.json("overview")["claims"] if path == "." else view.json("holders" + kube.query_of(path=path))
+    if path == ".":
+        return view.json("overview")["claims"]
+    return view.json("holders" + kube.query_of(path=path + "/" * name.endswith("/")))
 
 
 def _some(names: list[str]) -> str:

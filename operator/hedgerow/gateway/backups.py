@@ -4,6 +4,7 @@ import asyncio
 import io
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, TYPE_CHECKING, cast
 
 from aiohttp import web
@@ -21,6 +22,9 @@ routes = web.RouteTableDef()
 # Other repositories' ledgers share the volume, and must be able to go on writing.
 _SPARE_BYTES = 2**28
 _OPENING_SECONDS = 60
+_STALLED_SECONDS = 120
+# Not the event loop's own threads, which deliveries wait for.
+_COPIERS = ThreadPoolExecutor(2, thread_name_prefix="backup")
 
 
 def _admins_only(request: web.Request) -> None:
@@ -36,7 +40,7 @@ class _Sender(io.RawIOBase):
 
     def write(self, data: "ReadableBuffer") -> int:
         block = bytes(data)
-        asyncio.run_coroutine_threadsafe(self._response.write(block), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._response.write(block), self._loop).result(_STALLED_SECONDS)
         return len(block)
 
 
@@ -46,7 +50,9 @@ async def back_up(request: web.Request) -> web.StreamResponse:
     engine, response = engine_of(request), web.StreamResponse(headers={"Content-Type": "application/zip"})
     await response.prepare(request)
     out = cast(IO[bytes], _Sender(response))
-    await asyncio.to_thread(backup.write, engine.directory, engine.name, engine.spec.branch, out)
+    await asyncio.wrap_future(
+        _COPIERS.submit(backup.write, engine.directory, engine.name, engine.spec.branch, out)
+    )
     return response
 
 
@@ -66,7 +72,7 @@ async def restore(request: web.Request) -> web.Response:
                 raise refuse(web.HTTPInsufficientStorage, "NoRoom", message)
             await asyncio.to_thread(file.write, block)
         try:
-            await asyncio.to_thread(backup.stage, file, directory, repository)
+            await asyncio.wrap_future(_COPIERS.submit(backup.stage, file, directory, repository))
         except backup.BadBackup as error:
             raise refuse(web.HTTPBadRequest, "BadBackup", f"nothing was restored: {error}") from None
     await place.reopen(repository)

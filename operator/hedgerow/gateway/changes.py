@@ -27,6 +27,11 @@ def below(folder: str) -> Scope:
     return Scope((literal(folder).removesuffix("{$}") + "/**",))
 
 
+def is_folder(objects: Objects, commit: str, path: str) -> bool:
+    entry = trees.lookup(objects, objects.tree_of(commit), path)
+    return entry is not None and entry.is_folder
+
+
 def start(objects: Objects, base: str, head: str, target: str) -> str | None:
     """Where the gate starts the head's diff, so that what it pulled in is not shown as its own."""
     if not (objects.has_commit(base) and objects.has_commit(head)):

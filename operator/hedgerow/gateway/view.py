@@ -135,7 +135,8 @@ async def task(request: web.Request) -> web.Response:
 @routes.get(BASE + "/holders")
 async def holders(request: web.Request) -> web.Response:
     engine = engine_of(request)
-    path, resource = request.query.get("path"), request.query.get("resource", "")
+    asked, resource = request.query.get("path", ""), request.query.get("resource", "")
+    path = asked.rstrip("/")
 
     def look() -> list[Json]:
         index = engine.ledger.index
@@ -143,7 +144,8 @@ async def holders(request: web.Request) -> web.Response:
             names = resources_of(path, engine.ledger.terms.policy)
             found = [*index.holders(path), *(t for name in names for t in index.resource_holders(name))]
             # A folder is held by whoever holds something in it.
-            found += [holder for holder, _ in index.conflicts(changes.below(path), ())]
+            if asked.endswith("/") or changes.is_folder(engine.ledger.objects, engine.ledger.target, path):
+                found += [holder for holder, _ in index.conflicts(changes.below(path), ())]
         else:
             found = index.resource_holders(normalise(resource))
         return [_holding(engine.ledger.claims[name]) for name in dict.fromkeys(found)]

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -17,6 +18,8 @@ T = TypeVar("T")
 
 # Whatever agents wrote is served as text, and never as a page.
 PLAIN = {"Content-Type": "text/plain; charset=utf-8"}
+# Not the event loop's own threads, which deliveries wait for.
+_READERS = ThreadPoolExecutor(2, thread_name_prefix="view")
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ async def aside(engine: Engine, function: Callable[[Objects], T]) -> T:
         with contextlib.closing(Objects(engine.directory)) as objects:
             return function(objects)
 
-    return await asyncio.to_thread(read)
+    return await asyncio.wrap_future(_READERS.submit(read))
 
 
 async def stream(request: web.Request, blocks: AsyncIterator[bytes]) -> web.StreamResponse:

@@ -61,8 +61,12 @@ def write(directory: Path, repository: str, branch: str, out: IO[bytes]) -> None
         for path in sorted((directory / "artifacts").iterdir()):
             if _ARTIFACT.fullmatch(name := f"artifacts/{path.name}"):
                 # Retention may have ended since the listing.
-                with contextlib.suppress(FileNotFoundError):
-                    archive.write(path, name)
+                with (
+                    contextlib.suppress(FileNotFoundError),
+                    path.open("rb") as file,
+                    archive.open(name, "w") as member,
+                ):
+                    shutil.copyfileobj(file, member, _BLOCK)
     except BaseException:
         archive.fp = None
         raise
