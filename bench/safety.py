@@ -28,6 +28,7 @@ from hedgerow.api.repository import RepositoryStatus
 from hedgerow.coordinator.coordinator import Cause
 from hedgerow.coordinator.tasks import Task
 from hedgerow.engine.core import Core
+from hedgerow.forge.link import Link
 from hedgerow.git.command import git
 from hedgerow.git.transport import Remote
 from hedgerow.ledger.ledger import Ledger, directory_for
@@ -178,7 +179,7 @@ def land(folder, url, report, more):
         for run in core.queue.runs:
             core.queue.report(run, True, ledger.artifacts.put(b""), time.time())
         core.decide(time.time())
-        core.courier.settle(core.courier.travel(remote, ledger.target, ledger.queue), time.time())
+        core.courier.settle(core.courier.travel(Link(remote), (ledger.target, ledger.queue)), time.time())
 
 
 def life(folder, url, seconds):
