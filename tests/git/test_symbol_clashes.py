@@ -13,7 +13,11 @@ CJS = "function f(a) {\n  return a\n}\nmodule.exports = { f }\n"
 GO = "package lib\n\nfunc F(a int) int { return a }\n"
 GO_TYPE = "package lib\n\ntype T struct{ A int }\n\nfunc New() *T { return nil }\n\nfunc (t *T) M(a int) {}\n"
 
-PY_MORE, TS_MORE, GO_MORE = PY.replace("a, b", "a, c, b"), TS.replace("b = 1", "b: number"), GO.replace("a int", "a, b int")
+PY_MORE, TS_MORE, GO_MORE = (
+    PY.replace("a, b", "a, c, b"),
+    TS.replace("b = 1", "b: number"),
+    GO.replace("a int", "a, b int"),
+)
 
 OTHERS = {
     "src/pkg/__init__.py": "from .lib import *\n",
@@ -23,7 +27,11 @@ OTHERS = {
     "tsconfig.json": '{"compilerOptions": {"paths": {"@/*": ["./web/*"],}}} // aliases',
     "go.mod": "module example.com/m\n",
 }
-PLACES = {"py": ("src/pkg/lib.py", "use.py"), "ts": ("web/lib.ts", "web/use.ts"), "js": ("cjs/lib.js", "cjs/use.js")}
+PLACES = {
+    "py": ("src/pkg/lib.py", "use.py"),
+    "ts": ("web/lib.ts", "web/use.ts"),
+    "js": ("cjs/lib.js", "cjs/use.js"),
+}
 PLACES |= {"go": ("lib/lib.go", "cmd/use.go"), "sibling": ("lib/lib.go", "lib/use.go")}
 
 
@@ -119,7 +127,9 @@ def test_a_harmless_change_passes(tmp_path, case):
 
 def test_the_message_names_the_lines_in_the_merged_tree(tmp_path):
     project = Project(tmp_path, {"a.py": PY, "b.py": "from a import f\nf(1, 2)\n"})
-    [clash] = project.analyse({"a.py": "\n\n" + PY.replace("b=1", "b")}, {"b.py": "from a import f\nf(1, 2)\nf(1)\n"}).clashes
+    [clash] = project.analyse(
+        {"a.py": "\n\n" + PY.replace("b=1", "b")}, {"b.py": "from a import f\nf(1, 2)\nf(1)\n"}
+    ).clashes
     assert clash == (
         "symbol:a.py#f",
         "b.py",
@@ -137,7 +147,11 @@ def test_a_use_that_was_there_before_is_no_clash(tmp_path):
     [
         ({"a.py": PY}, {"a.py": "from b import f\n", "b.py": PY}, {"c.py": "from a import f\nf(1)\n"}),
         ({"a.py": PY}, {"a.py": None, "a/__init__.py": PY}, {"c.py": "from a import f\nf(1)\n"}),
-        ({"a.ts": TS}, {"a.ts": "export * from './b'\n", "b.ts": TS}, {"c.ts": "import { f } from './a'\nf(1)\n"}),
+        (
+            {"a.ts": TS},
+            {"a.ts": "export * from './b'\n", "b.ts": TS},
+            {"c.ts": "import { f } from './a'\nf(1)\n"},
+        ),
         ({"a.go": GO}, {"a.go": None, "b.go": GO}, {"c.go": "package lib\nvar x = F(1)\n"}),
     ],
 )
@@ -165,4 +179,6 @@ def test_a_break_that_landed_through_this_graph_is_still_seen_after_later_landin
     for edit in ({"b.py": "x = 2\n"}, {"a.py": PY_MORE}, {"d.py": "y = 1\n"}):
         assert not project.analyse(edit, landed).clashes
         landed |= edit
-        assert bool(project.analyse({"c.py": "from a import f\nf(1)\n"}, landed).clashes) == ("a.py" in landed)
+        assert bool(project.analyse({"c.py": "from a import f\nf(1)\n"}, landed).clashes) == (
+            "a.py" in landed
+        )

@@ -1,4 +1,4 @@
-"""A clash is a use that one side added, that works on that side, and that no longer works once both are merged."""
+"""A clash is a use that one side added, which works on that side and fails once both are merged."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -42,7 +42,8 @@ def clashes_in(edit: Edit, own: Meanings, merged: Meanings, *, by_candidate: boo
                 yield Clash(
                     resource,
                     path,
-                    f"{user} adds a use at {path}:{use.line} of {what} ({file}:{line}), which {changer} {how}",
+                    f"{user} adds a use at {path}:{use.line} of {what} ({file}:{line}), "
+                    f"which {changer} {how}",
                 )
 
 

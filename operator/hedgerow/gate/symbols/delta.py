@@ -66,7 +66,7 @@ def _unread(old: bytes | None, new: bytes | None) -> Delta:
 
 
 def _differing(language: Language, old: bytes, new: bytes) -> tuple[bytes, bytes] | None:
-    """The top-level statements that only one version has. None if one may really lie in a string or a comment."""
+    """The top-level statements that differ. None if one may really lie in a string or a comment."""
     chunks = language.chunk.findall(old), language.chunk.findall(new)
     counts = Counter(chunks[0]), Counter(chunks[1])
     differing = {chunk for chunk, _ in counts[0].items() ^ counts[1].items()}
@@ -87,7 +87,7 @@ def _differing(language: Language, old: bytes, new: bytes) -> tuple[bytes, bytes
 
 
 def _compare(language: Language, old: Outline, new: Outline) -> Delta:
-    changed, reshaped, members = set(), set(), set()
+    changed, reshaped, members = set[str](), set[str](), set[str]()
     sweeping = old.starred != new.starred and not (old.starred and new.starred and old.starred < new.starred)
     for name, before in old.definitions.items():
         after = new.definitions.get(name, [])

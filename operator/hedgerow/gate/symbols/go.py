@@ -101,8 +101,8 @@ class Go(Language):
                 for spec in below(node, _SPECS):
                     for name in spec.children_by_field_name("name") if spec.type in _SPECS else ():
                         outline.define(text(name), self._spec(spec))
-        for name in ("_", ","):
-            outline.definitions.pop(name, None)
+        for blank in ("_", ","):
+            outline.definitions.pop(blank, None)
         return outline
 
     def _function(self, node: Node) -> Definition:

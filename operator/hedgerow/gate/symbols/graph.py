@@ -90,7 +90,7 @@ class Graph:
         ours: Sequence[str],
         theirs: Callable[[], Sequence[str]],
     ) -> Analysis:
-        """`ours` are the paths in which `head` differs from `start`, and `theirs()` those in which `onto` does."""
+        """`ours` are the paths that differ from `start` to `head`, and `theirs()` those to `onto`."""
         edits = self._edits(start, head, ours)
         if not edits:
             return Analysis()
@@ -194,7 +194,7 @@ class Graph:
         )
 
     def _only_harmless_steps(self, start: str, onto: str) -> bool:
-        """Whether the index saw the target get from `start` to `onto` by harmless edits. That spares a diff."""
+        """Whether the index got from `start` to `onto` by harmless edits. That spares a diff."""
         route: dict[str, list[Edit]] = {}
         tree = onto
         while start not in (tree, self._harmless.get(tree)):
@@ -210,8 +210,11 @@ class Graph:
 
     def _edits(self, old: str, new: str, paths: Iterable[str]) -> list[Edit]:
         read = (path for path in paths if is_source(path) or is_config(path))
-        entries = ((path, *(trees.lookup(self._objects, tree, path) for tree in (old, new))) for path in read)
-        return self._as_edits(trees.Change(*entry) for entry in entries)
+        objects = self._objects
+        return self._as_edits(
+            trees.Change(path, trees.lookup(objects, old, path), trees.lookup(objects, new, path))
+            for path in read
+        )
 
     def _as_edits(self, changes: Iterable[trees.Change]) -> list[Edit]:
         edits = [

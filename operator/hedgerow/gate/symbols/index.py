@@ -131,7 +131,7 @@ class Index:
             self._set(path, blob, self._read(path, blob))
 
     def search(self, words: set[str], folders: set[str]) -> bool:
-        """Reads the files that have one of the words, or lie below one of the folders. False if it had before."""
+        """Reads the files with one of the words or below one of the folders. False if that is not new."""
         words, below = words - self._searched, tuple(folders - self._searched)
         if len(words) > _MOST_WORDS or any("\n" in word for word in words):
             self.read()

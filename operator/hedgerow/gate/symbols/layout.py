@@ -1,4 +1,4 @@
-"""What package.json, tsconfig.json and go.mod say about where modules are. All paths here start with a slash."""
+"""What package.json, tsconfig.json and go.mod say of where modules are. Paths here start with a slash."""
 
 import json
 import posixpath

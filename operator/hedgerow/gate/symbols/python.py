@@ -17,7 +17,8 @@ _NOISE = re.compile(
     re.DOTALL,
 )
 _IMPORT = re.compile(
-    rb"[\n;:][ \t]*+((?:from[ .][\w. \x80-\xff]{0,300}?(?:\\\n *+)?\b)?import\b(?:\s*+\([^()]*+\)|(?:\\\n|[^\n;])++))"
+    rb"[\n;:][ \t]*+((?:from[ .][\w. \x80-\xff]{0,300}?(?:\\\n *+)?\b)?"
+    rb"import\b(?:\s*+\([^()]*+\)|(?:\\\n|[^\n;])++))"
 )
 _NAMED_IMPORT = re.compile(rb"""import_module\(\s*["'](\w[\w.]*)["']\s*\)""")
 _DYNAMIC = re.compile(

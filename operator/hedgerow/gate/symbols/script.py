@@ -267,9 +267,8 @@ class Script(Language):
                 yield from _bound(
                     part(parameter, "pattern") or parameter, called(self.chain(part(parameter, "type")))
                 )
-        elif kind in _NAMED or kind == "type_parameter":
-            if not kind.startswith(("method", "abstract_method")):
-                yield text(part(node, "name")), None, 0
+        elif (kind in _NAMED or kind == "type_parameter") and "method" not in kind:
+            yield text(part(node, "name")), None, 0
 
     def own_bindings(self, scope: Node) -> Iterable[Binding]:
         yield from _bound(part(scope, "parameter") or part(scope, "left"), None)
@@ -291,9 +290,10 @@ class Script(Language):
 
 
 def _tested(name: str, body: str) -> bool:
-    """JavaScript marks no parameter as optional, but a body that asks whether it has one expects to lack it."""
+    """JavaScript marks no parameter as optional, but a body that tests one expects to lack it."""
     name = re.escape(name)
-    asks = rf"(?<![\w$.]){name}\s*(?:\|\||&&|\?|[!=]==?\s*(?:undefined|null))|(?:!|typeof |if ?\(){name}\s*[)&|=!?]"
+    asks = rf"(?<![\w$.]){name}\s*(?:\|\||&&|\?|[!=]==?\s*(?:undefined|null))"
+    asks += rf"|(?:!|typeof |if ?\(){name}\s*[)&|=!?]"
     return bool(body and re.search(asks + r"|\barguments\b", body))
 
 

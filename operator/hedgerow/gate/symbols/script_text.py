@@ -25,7 +25,8 @@ _LOADED_INTO = re.compile(
     rb"\s*+=?\s*+(?:await )?\Z"
 )
 _ASSIGNED = re.compile(
-    rb"exports(?:(\.[\w$]+)? = (?:exports = )?(?!function\b|class\b|async\b|require\b)([\w$]+)| = (\{[^{}]*+\}))"
+    rb"exports(?:(\.[\w$]+)? = (?:exports = )?(?!function\b|class\b|async\b|require\b)([\w$]+)"
+    rb"| = (\{[^{}]*+\}))"
 )
 
 # Valid code that the grammar refuses, and a spelling of it with the same lines that it takes.

@@ -1,4 +1,4 @@
-"""Follows links backwards: from a symbol to the files that use it, and from a file to those that import it."""
+"""Follows links backwards: from a symbol to its users, and from a file to its importers."""
 
 import posixpath
 import re
@@ -29,7 +29,9 @@ class Users:
             if path.endswith(".go"):
                 siblings = self._view.go_files(posixpath.dirname(path))
                 found.update(file for file in siblings if self.mentions(file, name.rpartition(".")[2]))
-        seen = {(symbol, symbol[0], tuple([symbol[1]])) for symbol in users}
+        seen: set[tuple[tuple[str, str], str, Chain]] = {
+            (symbol, symbol[0], (symbol[1],)) for symbol in users
+        }
         step = set(seen)
         while step:
             self._search({path for _, path, _ in step})
@@ -45,7 +47,7 @@ class Users:
         return {symbol: found - {symbol[0]} for symbol, found in users.items()}
 
     def _takers(self, path: str, names: Chain) -> Iterator[tuple[str, Chain | None]]:
-        """Files that use these names of a module, with None, and files that pass them on, with their names there."""
+        """Files that use these names, with None, and files that pass them on, with their names there."""
         name, rest = names[0], names[1:]
         if "." in name:
             # A Go method can be called on a value whose type the file never names.
@@ -64,7 +66,9 @@ class Users:
                 for target, alias in pairs(self._index.links(file)):
                     if not target.startswith(stem):
                         continue
-                    if target.startswith(used) or (target == star and self.mentions(file, names[-1])):
+                    if target.startswith(used) or (
+                        target in (star, named) and self.mentions(file, names[-1])
+                    ):
                         yield file, None
                     if alias and target == named:
                         yield file, (alias, *rest)
