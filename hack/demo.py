@@ -169,7 +169,7 @@ def land(shop):
             expect(status["phase"] == "Landed", f"{name} to land, but: {status['message']}")
             tell(f"{name:17} {status['message']}, at generation {status['generation']}")
             statuses[name] = status
-    since_holder = shop.origin.git("rev-list", statuses[WAITER]["baseCommit"]).split()
+    since_holder = shop.origin.git("rev-list", shop.candidates(WAITER)[-1]["spec"]["base"]).split()
     expect(statuses[HOLDER]["commit"] in since_holder, f"{WAITER} to start from the work of {HOLDER}")
     migrations = shop.origin.git("ls-tree", "--name-only", "main:payments/migrations").split()
     tell(f"{WAITER} started from the work of {HOLDER}, so their migrations are in order:")
@@ -178,13 +178,13 @@ def land(shop):
 
 
 def counters(ns):
-    """`{series: value}`, without the label that names the repository."""
+    """`{series: value}` for those that have counted, without the label that names the repository."""
     found = {}
     for sample in operator.samples():
         labels = dict(sample.labels)
         wanted = sample.name in (f"hedgerow_{name}_total" for name in METRICS)
-        if wanted and labels.pop("repository") == f"{ns.name}/shop":
-            rest = ",".join(f'{key}="{value}"' for key, value in labels.items())
+        if wanted and sample.value and labels.pop("repository") == f"{ns.name}/shop":
+            rest = ",".join(f'{key}="{value}"' for key, value in labels.items() if value)
             found[sample.name + (f"{{{rest}}}" if rest else "")] = sample.value
     return found
 
