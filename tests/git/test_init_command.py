@@ -120,6 +120,8 @@ def test_build_files_are_read_as_windows_saves_them(desk, encoding):
 def test_a_build_file_that_does_not_parse_is_named(desk):
     assert desk.commit({"package.json": "{,}"}).init()["checks"] == []
     assert "FILL IN: package.json could not be read" in desk.out
+    desk.commit({"pyproject.toml": "[", "pytest.ini": ""}).init()
+    assert desk.out.count("could not be read") == desk.out.count("pyproject.toml could not be read") == 1
 
 
 def test_changelogs_are_append_only_unless_a_tool_writes_them(desk):

@@ -96,6 +96,12 @@ def test_a_migration_is_claimed_if_asked_for_and_offered_to_a_model(desk):
     assert "resources" not in specs["might"]
 
 
+def test_another_packages_migrations_are_left_alone(desk):
+    desk.commit({"packages/a/models.py": "", "packages/b/db/migrate/1.sql": "", "packages/b/app/user.py": ""})
+    specs = desk.plan(*(draft(name, f"packages/{name}/**/*.py", prompt="A migration.") for name in "ab"))
+    assert [spec.get("resources") for spec in specs.values()] == [None, ["migration-slot:db"]]
+
+
 def test_a_named_resource_gets_its_files(desk):
     spec = desk.plan(draft("a", resources=["migration-slot:auth", "lockfile:uv.lock"]))["a"]
     assert spec["paths"] == ["src/shop/auth/migrations/**", "uv.lock"]
@@ -220,6 +226,14 @@ def test_a_line_of_codeowners_that_cannot_be_used_is_named(desk):
     assert "line 3 is skipped: an owner is @user" in desk.err
 
 
+def test_a_codeowners_that_is_not_committed_is_pointed_out(desk):
+    desk.plan(*ACROSS)
+    assert "not committed" not in desk.err
+    (desk.repo.path / "CODEOWNERS").write_text(OWNERS)
+    desk.plan()
+    assert "CODEOWNERS has changes that are not committed" in desk.err
+
+
 def test_another_owners_test_is_not_claimed(desk):
     desk.commit(FILES | {"CODEOWNERS": "* @core\n/tests/ @quality\n"})
     spec = desk.plan(draft("a", "src/shop/money.py"))["a"]
@@ -244,6 +258,7 @@ metadata: {name: tax, labels: {team: "on"}}
 spec:
   repository: shop # Not the fork.
   lease: 90m
+  deny: [tests/billing]
   prompt: |
     Round café prices.
     ---
@@ -305,6 +320,12 @@ def test_no_file_is_ever_replaced(desk):
     desk.run("plan", desk.drafts, "--repo", desk.repo.path, "--to", desk.drafts, status=2)
     assert "exists" in desk.err
     assert desk.drafts.read_bytes() == before
+
+
+def test_a_no_break_space_from_a_web_page_is_named(desk):
+    desk.drafts.write_text(WRITTEN.replace("kind: ", "kind:\u00a0"))
+    desk.run("plan", desk.drafts, status=2)
+    assert "no-break space" in desk.err
 
 
 def test_unusable_input_is_named(desk):

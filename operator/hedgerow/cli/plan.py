@@ -67,7 +67,11 @@ def run(args: argparse.Namespace) -> int:
     else:
         print("\n".join(_describe(plan)), file=prose)
     if args.repo is not None and args.to != "-":
-        wrote = f"Wrote {printable(args.to)}." if args.to else "Nothing was written: add --to FILE."
+        wrote = (
+            f"Wrote the tasks, and no other kind, to {printable(args.to)}."
+            if args.to
+            else "Nothing was written: add --to FILE."
+        )
         print(f"\n{wrote}", file=prose)
     return 0
 

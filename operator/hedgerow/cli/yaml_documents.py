@@ -33,6 +33,8 @@ def load(content: bytes, max_depth: int, max_values: int) -> list[Any]:
         hint = f"; {_QUOTE_HINT}" if re.search("alias|flow sequence", error.context or "") else ""
         if "cannot start any token" in (error.problem or ""):
             hint = ", such as a tab, `@` or a backtick"
+        if re.search(rb"(?m)(?:^[ -]*|:)\xc2\xa0", content):
+            hint += "; the file has a no-break space where YAML needs a plain one"
         raise ValueError(f"{line}not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise ValueError(f"byte {error.position}: not UTF-8 or UTF-16 text ({error.reason})") from None

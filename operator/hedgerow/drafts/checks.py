@@ -92,6 +92,7 @@ def _projects(checkout: Checkout, notes: list[str]) -> Iterator[tuple[str, Proje
             project = read(checkout, folder)
         except (ValueError, RecursionError) as error:
             notes.append(f"{file} could not be read: {error}")
+            answered.add((folder, read))
             continue
         targets = _make(checkout, folder)
         if "test" in targets.commands and folder not in made:

@@ -40,6 +40,12 @@ LOCKFILES = {
 }
 
 _MODEL = re.compile(r"(?:^|/)(?:models?|entit(?:y|ies)|schema)[./]")
+_DATABASE_FOLDERS = frozenset(
+    [
+        *("migrations", "migration", "migrate", "alembic", "versions", "db", "database", "sql"),
+        *("prisma", "drizzle", "supabase", "priv", "repo", "resources"),
+    ]
+)
 _MIGRATION = re.compile(r"\bmigrations?\b", re.IGNORECASE)
 
 
@@ -180,10 +186,18 @@ def _migrations(reach: Reach, survey: Survey) -> Iterator[Need]:
     asked = bool(_MIGRATION.search(reach.spec.prompt))
     models = [path for path in reach.files if _MODEL.search(path) and not supports_tests(path)]
     for path in models or (reach.sources if asked else ()):
-        if folder := nearest(path, folders):
+        if folder := nearest(path, [each for each in folders if path.startswith(_served_by(each))]):
             odds = Odds.LIKELY if asked else Odds.POSSIBLE
             why = "its prompt speaks of a migration" if asked else f"{path} may define tables"
             yield Need(odds, why, (pattern_below(folder),), (survey.migrations[folder],))
+
+
+def _served_by(migrations: str) -> str:
+    """The folder of the code that some migrations are for, with its slash."""
+    names = migrations.split("/")
+    while names and names[-1].lower() in _DATABASE_FOLDERS:
+        names.pop()
+    return "".join(f"{name}/" for name in names)
 
 
 def _outputs(reach: Reach, survey: Survey) -> Iterator[Need]:

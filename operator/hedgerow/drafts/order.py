@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from hedgerow.contract.patterns import PathSet, fold
@@ -24,10 +24,10 @@ class Reliance(NamedTuple):
 
 def order(reaches: Mapping[str, Reach], survey: Survey) -> tuple[list[Reliance], list[str]]:
     """The dependencies to add, and notes on those that are left out."""
-    writers = defaultdict(list)
+    writers: dict[str, dict[str, None]] = defaultdict(dict)
     for name, reach in reaches.items():
         for path in reach.files:
-            writers[path].append(name)
+            writers[path][name] = None
     found: dict[tuple[str, str], Reliance] = {}
     for each in (*_declared(reaches, writers, survey), *_guessed(reaches, writers, survey)):
         if each.task != each.on:
@@ -75,7 +75,7 @@ def _waits(needs: Mapping[str, set[str]], task: str, on: str) -> bool:
 
 
 def _declared(
-    reaches: Mapping[str, Reach], writers: Mapping[str, list[str]], survey: Survey
+    reaches: Mapping[str, Reach], writers: Mapping[str, Collection[str]], survey: Survey
 ) -> Iterator[Reliance]:
     holders = defaultdict(list)
     for name, reach in reaches.items():
@@ -95,7 +95,7 @@ def _declared(
 
 
 def _guessed(
-    reaches: Mapping[str, Reach], writers: Mapping[str, list[str]], survey: Survey
+    reaches: Mapping[str, Reach], writers: Mapping[str, Collection[str]], survey: Survey
 ) -> Iterator[Reliance]:
     for task, reach in reaches.items():
         for path in survey.checkout.matching(reach.spec.read_only):

@@ -33,6 +33,9 @@ class Owners:
             ]
         elif not checkout.is_readable(self.file):
             raise Undraftable(f"{self.file} is larger than the limit of {MAX_READ_BYTES >> 20} MiB")
+        places = [f":(top){place}" for place in PLACES]
+        if checkout.ask("--no-optional-locks", "status", "--porcelain", "--untracked-files", "--", *places):
+            self.notes.append("CODEOWNERS has changes that are not committed, and so are not read")
         self._rules = CodeOwners(self._plain(checkout.text(self.file)))
         self._known: dict[str, frozenset[str]] = {}
 
@@ -42,6 +45,8 @@ class Owners:
             sections: dict[str | None, list[str]] = {}
             for owners, _, _, section in self._rules.matching_lines(nfc(path)):
                 sections.setdefault(section, [name.lower() for _, name in owners])
+                if section is None:  # Rules come last first, so those of every section are done.
+                    break
             self._known[path] = frozenset(name for names in sections.values() for name in names)
         return self._known[path]
 
