@@ -1,5 +1,7 @@
 """One side edits a library, the other adds a file that uses it. Each case runs both ways round."""
 
+# ruff: noqa: E501
+
 import pytest
 
 from tests.support.graphs import Project
@@ -96,7 +98,7 @@ PASSES = {
     "ts optional": ("ts", TS, TS.replace("b = 1", "b = 1, c?: 1"), "import { f } from './lib'\nf(1)\n"),
     "ts overload": ("ts", TS, "export function f(a: 1): 1\n" + TS_MORE, "import { f } from './lib'\nf(1)\n"),
     "ts shadowed": ("ts", TS, TS_MORE, "import { f } from './lib'\nx.map(f => f(1))\n"),
-    "js parameter that the body can do without": ("js", CJS, CJS.replace("(a)", "(a, b)").replace("return a", "return b || a"), "const { f } = require('./lib')\nf(1)\n"),  # noqa: E501
+    "js parameter that the body can do without": ("js", CJS, CJS.replace("(a)", "(a, b)").replace("return a", "return b || a"), "const { f } = require('./lib')\nf(1)\n"),
     "js extra argument": ("js", CJS, CJS.replace("(a)", "()"), "const { f } = require('./lib')\nf(1)\n"),
     "go variadic": ("go", GO, GO.replace("a int", "a int, b ...int"), go("lib.F(1)")),
     "go shadowed": ("go", GO, GO_MORE, go("lib := other(); lib.F(1)")),

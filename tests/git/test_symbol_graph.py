@@ -1,0 +1,125 @@
+import pytest
+
+from hedgerow.gate.symbols import graph, shards
+from hedgerow.gate.symbols.syntax import MAX_PARSED_BYTES
+from tests.support.graphs import Project
+
+PY, TS = "def f():\n    return 1\n", "export function f() {\n  return 1\n}\n"
+GO = "package a\n\nfunc F() int { return 1 }\n"
+FILES = {
+    "libs/one/src/ns/one/a.py": PY + "\ndef g(): ...\n",
+    "libs/one/src/ns/one/__init__.py": "from .a import f as h\n",
+    "apps/direct.py": "import ns.one.a as c\nc.f()\n",
+    "apps/aliased.py": "from ns.one import (\n    h,  # (the alias)\n)\n",
+    "apps/star.py": "from ns.one.a import *\nf()\n",
+    "apps/other.py": 'from ns.one.a import g\n"""\nfrom ns.one.a import f\n"""\n',
+    "apps/far.py": "import direct\n",
+    "ui/package.json": '{"name": "@s/ui", "exports": {".": {"import": "./dist/index.js"}}}',
+    "ui/src/a.ts": TS,
+    "ui/src/index.ts": "export * from './a.js'\n",
+    "base.json/tsconfig.json": '\ufeff{/* c */ "compilerOptions": {"baseUrl": "../ui",},}',
+    "site/tsconfig.json": '{"extends": "../base.json/tsconfig"}',
+    "site/package.tsx": "import { f } from '@s/ui'\n",
+    "site/based.ts": "import * as a from 'src/a'\r\na.f()\r\n",
+    "site/common.js": "const { f: g } = require('../ui/src/a')\n",
+    "site/other.ts": "import { z } from '@s/ui'\n",
+    "m/go.mod": "module example.com/m/v2\n",
+    "m/a/a.go": GO,
+    "m/a/b.go": "package a\n\nvar X = F()\n",
+    "m/a/c.go": "package a\n\nvar Far = 1\n",
+    "n/go.mod": "module example.com/n\n",
+    "n/n.go": 'package n\n\nimport (\n\tq "example.com/m/v2/a"\n)\n\nvar Y = q.F()\n',
+}
+EDITS = {
+    path: FILES[path].replace("1", "2") for path in ("libs/one/src/ns/one/a.py", "ui/src/a.ts", "m/a/a.go")
+}
+USERS = {
+    "symbol:libs/one/src/ns/one/a.py#f": {
+        "libs/one/src/ns/one/__init__.py",
+        "apps/direct.py",
+        "apps/aliased.py",
+        "apps/star.py",
+    },
+    "symbol:ui/src/a.ts#f": {"site/package.tsx", "site/based.ts", "site/common.js"},
+    "symbol:m/a/a.go#F": {"m/a/b.go", "n/n.go"},
+}
+
+
+@pytest.fixture(params=["small", "searched", "workers"])
+def project(request, tmp_path, monkeypatch):
+    """The three ways in which an index comes about must give the same answers."""
+    if request.param != "small":
+        monkeypatch.setattr(graph, "FEW_FILES", 0)
+    return Project(tmp_path, FILES, tmp_path / "cache" if request.param == "workers" else None)
+
+
+def test_users_are_found_through_aliases_re_exports_and_workspaces(project):
+    assert project.users(EDITS) == USERS
+
+
+def test_dependents_are_transitive_and_outlive_a_deleted_file(project):
+    assert project.dependents("apps/direct.py") == {"apps/far.py"}
+    assert project.dependents("m/a/c.go") >= {"m/a/a.go", "m/a/b.go", "n/n.go"}
+    assert project.dependents("ui/src/a.ts", edits={"ui/src/a.ts": None}) == {
+        "ui/src/index.ts",
+        *(path for path in FILES if path.startswith("site/") and not path.endswith(".json")),
+    }
+
+
+def test_the_index_forgets_a_branch_that_it_leaves(project):
+    branch = {"apps/new.py": "from ns.one.a import f\n", "apps/star.py": None}
+    found = project.users(EDITS | branch)["symbol:libs/one/src/ns/one/a.py#f"]
+    assert "apps/new.py" in found
+    assert "apps/star.py" not in found
+    assert project.users(EDITS) == USERS
+
+
+def test_a_saved_index_is_reused_unless_it_is_damaged(tmp_path, monkeypatch):
+    monkeypatch.setattr(graph, "FEW_FILES", 0)
+    builds, build = [], shards.build
+    monkeypatch.setattr(shards, "build", lambda *args: builds.append(args) or build(*args))
+    project = Project(tmp_path, FILES, tmp_path / "cache")
+    project.graph.warm(project.tree({"apps/star.py": None}))
+    project.graph.close()
+    assert (project.users(EDITS), len(builds)) == (USERS, 1)
+    [file] = (tmp_path / "cache").iterdir()
+    file.write_bytes(file.read_bytes().replace(b"direct.py", b"dirext.py"))
+    project.graph.close()
+    assert (project.users(EDITS), len(builds)) == (USERS, 2)
+
+
+@pytest.mark.parametrize(
+    ("path", "added", "doubted"),
+    [
+        ("libs/one/src/ns/one/a.py", "def broken(:\n", True),
+        ("libs/one/src/ns/one/a.py", "for n in NAMES:\n    globals()[n] = 1\n", True),
+        ("libs/one/src/ns/one/a.py", "def __getattr__(n):\n    return getattr(x, n)\n", True),
+        ("libs/one/src/ns/one/a.py", "x = 1\n" * (MAX_PARSED_BYTES // 5), True),
+        ("libs/one/src/ns/one/a.py", "class A[T = int]: ...\n", False),
+        ("libs/one/src/ns/one/a.py", "x = " + "[" * 5000 + "]" * 5000 + "\n", False),
+        ("apps/far.py", "def broken(:\n", False),
+        ("ui/src/a.ts", "export function g( {\n", True),
+        ("ui/src/a.ts", "export const x = ;\n", True),
+        ("ui/src/a.ts", "for (const k in o) exports[k] = o[k]\n", True),
+        ("ui/src/a.ts", "export type * from './b'\ninterface I<in out T> {}\n", False),
+        ("m/a/a.go", "func G( {\n", True),
+        ("m/a/a.go", "var p = new(1 + 2)\n", False),
+    ],
+    ids=lambda value: str(value)[-24:],
+)
+def test_only_an_imported_file_whose_exports_are_hidden_is_unknown(tmp_path, path, added, doubted):
+    unknown = Project(tmp_path, FILES).analyse({path: FILES[path] + added}).unknown
+    assert [item.path for item in unknown] == [path] * doubted
+
+
+def test_an_edit_beside_an_old_fault_or_old_generation_is_not_unknown(tmp_path):
+    files = {"a.py": PY + "globals().update(x)\n", "b.py": PY + "def (:\n", "c.py": "import a, b\n"}
+    edits = {path: files[path].replace("1", "2") for path in ("a.py", "b.py")}
+    assert not Project(tmp_path, files).analyse(edits).unknown
+
+
+def test_code_in_a_string_is_no_symbol(tmp_path):
+    source = f'T = """\n{PY}end = 0\n"""\n'
+    assert set(Project(tmp_path, {"a.py": source}).users({"a.py": source.replace("1", "2")})) == {
+        "symbol:a.py#T"
+    }
