@@ -4,6 +4,7 @@ import http.client
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -20,7 +21,7 @@ class McpProcess:
     def __init__(self, sidecar: str) -> None:
         self._sidecar = sidecar
         self._process: subprocess.Popen[bytes] | None = None
-        self._port = 0
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
         self._callers, self._last_used = 0, 0.0
 
@@ -29,10 +30,16 @@ class McpProcess:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._start()
+            assert self._folder
+            address = f"{self._folder.name}/mcp"
             self._callers += 1
         try:
-            with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=600)) as connection:
+            # The address only fills the Host header, which the SDK checks.
+            with closing(http.client.HTTPConnection("127.0.0.1", 1)) as connection:
                 try:
+                    connection.sock = socket.socket(socket.AF_UNIX)
+                    connection.sock.settimeout(600)
+                    connection.sock.connect(address)
                     connection.request("POST", "/mcp", body, {**headers, "Content-Type": "application/json"})
                     response = connection.getresponse()
                 except (OSError, http.client.HTTPException) as error:
@@ -50,11 +57,17 @@ class McpProcess:
                 self._process.kill()
                 self._process.wait()
                 self._process = None
+                assert self._folder
+                self._folder.cleanup()
 
     def _start(self) -> None:
         # It inherits a socket that already listens, so a request simply waits for it to load.
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self._port, descriptor = listener.getsockname()[1], listener.fileno()
+        # A port would let other users of a shared host past the sidecar's own test of who calls.
+        self._folder = tempfile.TemporaryDirectory(dir="/tmp")
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"{self._folder.name}/mcp")
+            listener.listen()
+            descriptor = listener.fileno()
             # -P: the working directory may be the runner's, and is no place to import from.
             command = [
                 sys.executable,

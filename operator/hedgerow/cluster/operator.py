@@ -136,17 +136,17 @@ async def serve(settings: Settings, planner: Planner) -> None:
         reconcilers = Reconcilers(context, planner)
         stack.push_async_callback(reconcilers.served.stop_all)
         # Everything is listed before anything is decided: a claim whose task is missing gets cancelled.
-        await watching.list_all(context)
+        namespaces = await watching.list_all(context)
         gateway = server.application(reconcilers.tokens.authenticate, reconcilers.people)
         await _listen(stack, gateway, settings.listen_address, settings.gateway_listen_port, secure)
         listed.set()
         stop = asyncio.Event()
         for work in (
             *(queue.run() for queue in reconcilers.queues),
-            watching.keep_resyncing(context),
+            watching.keep_resyncing(context, namespaces),
             reconcilers.people.accounts.run(),
         ):
             task = context.spawn(work)
             task.add_done_callback(lambda _: stop.set())
             stack.callback(task.cancel)
-        await watching.watch(context, stop)
+        await watching.watch(context, namespaces, stop)

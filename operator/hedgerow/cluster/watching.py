@@ -1,6 +1,7 @@
 """Keeps the stores current. kopf's event handlers write nothing, and all retrying is the work queues'."""
 
 import asyncio
+import contextlib
 import logging
 from typing import Any
 
@@ -15,21 +16,46 @@ logger = logging.getLogger(__name__)
 _RESYNC_SECONDS = 300
 
 
-async def list_all(context: Context) -> None:
-    for store in context.stores:
-        while True:
-            try:
-                await store.resync(context.api, context.settings.namespaces)
-                break
-            except ApiError as error:
-                logger.warning("cannot list %s: %s", store.kind.plural, error)
-                await asyncio.sleep(2)
+async def permitted(context: Context) -> tuple[str, ...]:
+    """The named namespaces that we may read. One that was deleted took our Role with it."""
+    found = []
+    for namespace in context.settings.namespaces:
+        try:
+            await context.api.request("GET", context.repositories.kind.path(namespace), limit=1)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            logger.warning("not serving the namespace %s: %s", namespace, error)
+        else:
+            found.append(namespace)
+    if context.settings.namespaces and not found:
+        raise ApiError(403, "none of the namespaces may be read")
+    return tuple(found)
 
 
-async def keep_resyncing(context: Context) -> None:
+async def list_all(context: Context) -> tuple[str, ...]:
+    """Gives the namespaces that it listed; none means all."""
+    while True:
+        try:
+            namespaces = await permitted(context)
+            for store in context.stores:
+                await store.resync(context.api, namespaces)
+            return namespaces
+        except ApiError as error:
+            logger.warning("cannot list: %s", error)
+            await asyncio.sleep(2)
+
+
+async def keep_resyncing(context: Context, namespaces: tuple[str, ...]) -> None:
+    """Ends, and the operator with it, once other namespaces must be watched."""
     while True:
         await asyncio.sleep(_RESYNC_SECONDS)
-        await list_all(context)
+        with contextlib.suppress(ApiError):
+            if await permitted(context) != namespaces:
+                logger.warning("restarting, because the namespaces that may be read have changed")
+                return
+            for store in context.stores:
+                await store.resync(context.api, namespaces)
 
 
 def _register(registry: kopf.OperatorRegistry, settings: kopf.OperatorSettings, store: Store) -> None:
@@ -43,7 +69,7 @@ def _register(registry: kopf.OperatorRegistry, settings: kopf.OperatorSettings, 
         settings.watching.label_selectors[group, version, store.kind.plural] = store.selector
 
 
-async def watch(context: Context, stop: asyncio.Event) -> None:
+async def watch(context: Context, namespaces: tuple[str, ...], stop: asyncio.Event) -> None:
     """Runs until `stop` is set or a signal asks us to end."""
     registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
     settings.posting.enabled = False
@@ -63,7 +89,6 @@ async def watch(context: Context, stop: asyncio.Event) -> None:
     async def login(**details: Any) -> kopf.ConnectionInfo | None:
         return kopf.login_with_service_account(**details) or await kopf.login_via_async_client(**details)
 
-    namespaces = context.settings.namespaces
     await kopf.operator(
         registry=registry,
         settings=settings,

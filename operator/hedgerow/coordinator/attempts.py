@@ -87,6 +87,7 @@ class Attempts:
             self._ledger.commit(Transition("record", [updated]), now)
 
     def finish(self, attempt: str, finish: Finish, now: float) -> Answer:
+        self._coordinator.settle(now)
         if (manifest := self._ledger.manifest(attempt)) is None:
             return UNKNOWN_ATTEMPT
         if finish.outcome == Outcome.DONE and not (
