@@ -14,3 +14,11 @@ spec:
         limits: {memory: 4Gi}
       unavailable:
         messages: ['"api_error_status":401', '"api_error_status":429', '"api_error_status":529']
+      network:
+        # HTTPS to public addresses, for the model's API. A proxy can narrow that to its name.
+        egress:
+          - ports: [{port: 443}]
+            to:
+              - ipBlock:
+                  cidr: 0.0.0.0/0
+                  except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]

@@ -13,3 +13,11 @@ spec:
       env:
         - name: ANTHROPIC_API_KEY
           valueFrom: {secretKeyRef: {name: anthropic, key: api-key}}
+      network:
+        # HTTPS to public addresses, for the model's API. A proxy can narrow that to its name.
+        egress:
+          - ports: [{port: 443}]
+            to:
+              - ipBlock:
+                  cidr: 0.0.0.0/0
+                  except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
