@@ -102,6 +102,14 @@ def test_another_packages_migrations_are_left_alone(desk):
     assert [spec.get("resources") for spec in specs.values()] == [None, ["migration-slot:db"]]
 
 
+def test_a_rails_migration_gets_the_schema_that_it_rewrites(desk):
+    desk.commit({"db/migrate/1_users.rb": "", "db/schema.rb": "", "app/models/user.rb": ""})
+    specs = desk.plan(draft("a", "db/migrate"), draft("b", "app/models/user.rb"))
+    assert specs["a"]["paths"] == ["db/migrate", "db/schema.rb"]
+    assert specs["b"]["expandWithin"] == ["db/migrate/**", "db/schema.rb"]
+    assert "FILL IN: there are migrations" in desk.run("init", desk.repo.path)
+
+
 def test_a_named_resource_gets_its_files(desk):
     spec = desk.plan(draft("a", resources=["migration-slot:auth", "lockfile:uv.lock"]))["a"]
     assert spec["paths"] == ["src/shop/auth/migrations/**", "uv.lock"]

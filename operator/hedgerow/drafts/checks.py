@@ -192,7 +192,8 @@ def _always(image: str, command: str) -> Callable[[Checkout, str], Project]:
 def _ruby(checkout: Checkout, folder: str) -> Project:
     runner = "rspec" if _present(checkout, folder, ".rspec") else "rake test"
     runs = _present(checkout, folder, ".rspec", "Rakefile")
-    return Project("ruby:3", {"test": f"bundle exec {runner}"} if runs else {}, runs)
+    version = _version(r"(\d+\.\d+)", _text(checkout, folder, ".ruby-version"), "3")
+    return Project(f"ruby:{version}", {"test": f"bundle exec {runner}"} if runs else {}, runs)
 
 
 _gradle = _always("gradle:jdk21", "gradle test")

@@ -1,16 +1,17 @@
 """Completes draft tasks. A guess never makes two tasks conflict: it goes to `expandWithin` instead."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from hedgerow.api.ownership import OwnershipSpec
 from hedgerow.contract.index import ClaimIndex
 from hedgerow.contract.overlap import within
-from hedgerow.contract.patterns import fold
+from hedgerow.contract.patterns import PathSet, fold
 from hedgerow.contract.scope import Scope
 from hedgerow.drafts.needs import Need, Odds, Reach, needs_of
 from hedgerow.drafts.order import order
-from hedgerow.drafts.paths import writable
+from hedgerow.drafts.paths import pattern_for, writable
 from hedgerow.drafts.survey import Survey
 
 
@@ -126,7 +127,14 @@ def _missing(need: Need, spec: OwnershipSpec, reach: Reach, survey: Survey) -> I
         yield Addition("expand_resources" if later else "resources", lacking, need.why)
 
 
+@lru_cache(maxsize=16)
+def _granted(paths: tuple[str, ...]) -> PathSet:
+    return PathSet(paths)
+
+
 def _covered(paths: tuple[str, ...], pattern: str, survey: Survey) -> bool:
+    if pattern in survey.checkout.files and pattern == pattern_for(pattern):
+        return _granted(paths).matches(pattern)
     inside = pattern if pattern in paths else within(paths, pattern)
     # A plain name is covered as a file, or as a folder; only the one that it is counts.
     return inside is not None and survey.checkout.matching([inside]) == survey.checkout.matching([pattern])

@@ -14,6 +14,9 @@ from hedgerow.drafts.paths import nearest, stem_of
 from hedgerow.drafts.tests import is_code
 from hedgerow.gate.writes import resources_of
 
+# Rails writes one of these beside its migrations, with each of them.
+SCHEMA_DUMPS = ("schema.rb", "structure.sql")
+
 _HEADER_CHARACTERS = 2000
 _COMMENT = re.compile(r"\s*(?://|#|/\*|\*|<!--|--|\"\"\")")
 _MARK = re.compile(
@@ -78,7 +81,9 @@ def find_generated(checkout: Checkout) -> dict[str, str | None]:
     return {
         path: source_of(path, header)
         for path, header in sorted(headers.items())
-        if not resources_of(path, built_in) and not is_borrowed(path)
+        if not resources_of(path, built_in)
+        and not is_borrowed(path)
+        and posixpath.basename(path) not in SCHEMA_DUMPS
     }
 
 

@@ -13,6 +13,7 @@ from hedgerow.contract.patterns import fold
 from hedgerow.contract.resources import kind_of
 from hedgerow.contract.scope import Access, Scope
 from hedgerow.drafts.checkout import is_sample
+from hedgerow.drafts.generated import SCHEMA_DUMPS
 from hedgerow.drafts.paths import folders_of, nearest, pattern_below, pattern_for
 from hedgerow.drafts.survey import Survey
 from hedgerow.drafts.tests import is_code, is_test, supports_tests
@@ -130,7 +131,8 @@ def _resources(reach: Reach, survey: Survey) -> Iterator[Need]:
         else:
             odds = Odds.LIKELY
         place = next((f for f in folders_of(files[0]) if survey.migrations.get(f) == name), files[0])
-        need = Need(odds, f"it may change {place}", resources=(name,))
+        dumps = _dumps(place, reach, survey) if place in survey.migrations else ()
+        need = Need(odds, f"it may change {place}", dumps, (name,))
         if (resource := declared.get(name)) and resource.outputs:
             outputs = survey.catalogue.declared[name].outputs
             if source := next((path for path in files if not outputs.matches(path)), None):
@@ -189,7 +191,19 @@ def _migrations(reach: Reach, survey: Survey) -> Iterator[Need]:
         if folder := nearest(path, [each for each in folders if path.startswith(_served_by(each))]):
             odds = Odds.LIKELY if asked else Odds.POSSIBLE
             why = "its prompt speaks of a migration" if asked else f"{path} may define tables"
-            yield Need(odds, why, (pattern_below(folder),), (survey.migrations[folder],))
+            yield Need(
+                odds,
+                why,
+                (pattern_below(folder), *_dumps(folder, reach, survey)),
+                (survey.migrations[folder],),
+            )
+
+
+def _dumps(migrations: str, reach: Reach, survey: Survey) -> tuple[str, ...]:
+    beside = (posixpath.join(posixpath.dirname(migrations), name) for name in SCHEMA_DUMPS)
+    return tuple(
+        pattern_for(path) for path in beside if path in survey.checkout.files and reach.could_own(path)
+    )
 
 
 def _served_by(migrations: str) -> str:

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from hedgerow.api.status import GROUP, VERSION
+from hedgerow.contract.policy import Policy
+from hedgerow.contract.resources import kind_of
 from hedgerow.drafts.checkout import Checkout, is_borrowed, is_sample
 from hedgerow.drafts.checks import Likely, likely_checks
 from hedgerow.drafts.generated import find_generated, is_interface
@@ -16,6 +18,7 @@ from hedgerow.drafts.paths import as_name, pattern_for, stem_of, writable
 from hedgerow.drafts.remote import Guess, address, branch_of, remote_of
 from hedgerow.drafts.tests import is_code, supports_tests
 from hedgerow.gate.verdict import printable
+from hedgerow.gate.writes import resources_of
 
 TO_DO = "FILL IN"
 MAX_RESOURCES = 200
@@ -63,6 +66,7 @@ def draft(checkout: Checkout, name: str, namespace: str | None, fallback_name: s
         "",
         *(line for note in notes for line in _comment(2, f"{TO_DO}: {note}.")),
         *_checks(checks),
+        *_databases(checkout),
         "",
         *_comment(2, f"{TO_DO}: the agents that tasks may name. examples/runners has profiles to copy."),
         "  runners: {}",
@@ -183,6 +187,17 @@ def _resources(checkout: Checkout) -> Iterator[str]:
         yield from _list(8, "sources" if made else "files", _files([source]))
         if made:
             yield from _list(8, "outputs", made)
+
+
+def _databases(checkout: Checkout) -> Iterator[str]:
+    built_in = Policy()
+    names = (name for path in filter(_is_own, checkout.files) for name in resources_of(path, built_in))
+    if any(kind_of(name) == "migration-slot" for name in names):
+        yield from _comment(
+            2,
+            f"{TO_DO}: there are migrations. If a check needs PostgreSQL, add `databases: {{postgres: {{image:"
+            ' "postgres:17"}}` here, and `databases: [{name: main, profile: postgres}]` to the check.',
+        )
 
 
 def _checks(checks: list[Likely]) -> Iterator[str]:
