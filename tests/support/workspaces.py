@@ -12,8 +12,11 @@ RUNNER = (files("hedgerow.agent") / "runner.sh").read_text()
 
 
 class Pod:
-    def __init__(self, local, attempt, script, *, profile=None, grace=30):
-        """`script` is run by `sh -e`. In it, `await NAME` waits for the test to call `signal(NAME)`."""
+    def __init__(self, local, attempt, script, *, profile=None, grace=30, cache=None, seconds=30):
+        """`script` is run by `sh -e`. In it, `await NAME` waits for the test to call `signal(NAME)`.
+
+        `cache` is the script of a cache step, keyed by `*.lock`. `$CACHE` stands for `/cache`.
+        """
         self.local, self.attempt = local, attempt
         self.folder = local.folder / attempt
         self.workspace, self.shared, self.token = (
@@ -34,6 +37,16 @@ class Pod:
             "HEDGEROW_FILES": str(local.folder),
             "TMPDIR": str(self.folder),
         }
+        self.steps = []
+        if cache:
+            run, filled = self.folder / "cache-run", self.folder / "cache"
+            run.mkdir()
+            filled.mkdir()
+            step = {"folder": str(run), "seconds": seconds}
+            steps = {"containers": {"cache": step}, "cache": str(filled), "files": ["*.lock"]}
+            own["HEDGEROW_STEPS"], common["CACHE"] = json.dumps(steps), str(filled)
+            command = ["sh", "-c", RUNNER, "sh", "sh", "-ec", cache]
+            self.steps.append(self._start("cache", command, common | {"HEDGEROW_RUN_DIR": str(run)}))
         prelude = 'await() { until [ -e "$HOME/$1" ]; do sleep 0.02; done; }\n'
         self.sidecar = self._start("sidecar", [sys.executable, "-m", "hedgerow.agent.sidecar"], common | own)
         self.runner = self._start("runner", ["sh", "-c", RUNNER, "sh", "sh", "-ec", prelude + script], common)
@@ -59,7 +72,7 @@ class Pod:
         return self.local.manifest(self.attempt).notes
 
     def kill(self):
-        for process in (self.runner, self.sidecar):
+        for process in (self.runner, self.sidecar, *self.steps):
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()

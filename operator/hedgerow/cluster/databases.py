@@ -43,6 +43,12 @@ class Databases:
             found[database] = f"postgresql://{login}@{server.address}/{name}?sslmode={server.ssl_mode}"
         return found
 
+    async def reach(self, key: Key, servers: Servers) -> None:
+        """Raises unless each of them lets us in."""
+        for spec in servers.values():
+            async with self._server(key, spec) as server:
+                await server.roles(self._prefix(key))
+
     async def provide(self, key: Key, user: str, servers: Servers, *, fresh: bool) -> None:
         """Unless `fresh`, a database that is there is kept: a pod may be using it."""
         for database, spec in servers.items():

@@ -186,7 +186,9 @@ class Workspaces:
         """The ledger hears first where they are, so they are dropped whatever becomes of the profile."""
         before = await _servers(engine, attempt)
         if before != servers:
-            # The profile was edited after a try that failed, perhaps since it named no real server.
+            # A server that never let us in holds nothing of ours, and must not keep the workspace from going.
+            await self._context.databases.reach(key, servers)
+            # If there are any, the profile was edited after a try that failed.
             with contextlib.suppress(DatabaseError):
                 await self._context.databases.reclaim(key, attempt, before)
             await engine.call(engine.attempts.record, attempt, {"servers": servers})
