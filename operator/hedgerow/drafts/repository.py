@@ -195,7 +195,7 @@ def _databases(checkout: Checkout) -> Iterator[str]:
     if any(kind_of(name) == "migration-slot" for name in names):
         yield from _comment(
             2,
-            f"{TO_DO}: there are migrations. If a check needs PostgreSQL, add `databases: {{postgres: {{image:"
+            f"{TO_DO}: there are migrations. For a check on PostgreSQL, add `databases: {{postgres: {{image:"
             ' "postgres:17"}}` here, and `databases: [{name: main, profile: postgres}]` to the check.',
         )
 
