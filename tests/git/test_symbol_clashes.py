@@ -184,3 +184,11 @@ def test_a_break_that_landed_through_this_graph_is_still_seen_after_later_landin
         assert bool(project.analyse({"c.py": "from a import f\nf(1)\n"}, landed).clashes) == (
             "a.py" in landed
         )
+
+
+@pytest.mark.parametrize("case", BREAKS)
+def test_a_clash_is_found_among_many_breaking_changes_on_the_target(tmp_path, case):
+    kind, old, new, use = BREAKS[case]
+    library, user = PLACES[kind]
+    project = Project(tmp_path, OTHERS | {library: old, "x.py": PY, "y.py": PY})
+    assert project.analyse({user: use}, {library: new, "x.py": PY_MORE, "y.py": PY_MORE}).clashes

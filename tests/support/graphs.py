@@ -2,6 +2,7 @@
 
 from hedgerow.gate.symbols.graph import Graph
 from hedgerow.git.objects import Objects
+from hedgerow.git.trees import diff
 from tests.support.repos import Repo
 
 
@@ -21,7 +22,9 @@ class Project:
         """`merged` gives the files that both sides edit."""
         theirs = theirs or {}
         trees = [self.tree(edits) for edits in (None, ours, theirs, theirs | ours | (merged or {}))]
-        return self.graph.analyse(*trees, list(ours), lambda: list(theirs))
+        return self.graph.analyse(
+            *trees, list(ours), lambda: diff(Objects(self.repo.git_dir), trees[0], trees[2])
+        )
 
     def users(self, ours):
         return {symbol.name: set(symbol.users) for symbol in self.analyse(ours).symbols}

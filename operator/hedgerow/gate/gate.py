@@ -183,9 +183,7 @@ class Gate:
         sources = [path for path in ours if _GRAPH_READS.search(path)]
         if sources and not conflicts:
             try:
-                analysis = self._graph.analyse(
-                    start, head, onto, merged, ours, lambda: [change.path for change in theirs()]
-                )
+                analysis = self._graph.analyse(start, head, onto, merged, ours, theirs)
             except (OSError, GitError):
                 raise
             except Exception as error:

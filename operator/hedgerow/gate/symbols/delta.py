@@ -1,6 +1,7 @@
 """What one edit did to a file's top level. Statements that it left as they were are not parsed."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -94,7 +95,7 @@ def _compare(language: Language, old: Outline, new: Outline) -> Delta:
         name = name.removeprefix("=")
         if [item.text for item in before] != [item.text for item in after]:
             changed.add(name)
-        if before == after:
+        if _still_fit(before, after):
             continue
         if len(before) == len(after) == 1 and before[0].members is not None and after[0].members is not None:
             members |= _members(before[0], after[0], language.constructor)
@@ -124,8 +125,22 @@ def _compare(language: Language, old: Outline, new: Outline) -> Delta:
     )
 
 
+def _still_fit(before: list[Definition], after: list[Definition]) -> bool:
+    """Whether every use of the old definitions suits the new ones."""
+    return len(before) == len(after) and all(
+        old == new
+        or (
+            old.signature
+            and new.signature
+            and new.signature.extends(old.signature)
+            and replace(new, signature=old.signature) == old
+        )
+        for old, new in zip(before, after, strict=True)
+    )
+
+
 def _members(old: Definition, new: Definition, constructor: str) -> set[str]:
     before, after = old.members or {}, new.members or {}
     # A new member matters only if it hides another.
     added = {name for name in after.keys() - before.keys() if new.bases or name == constructor}
-    return added | {name for name in before if before[name] != after.get(name)}
+    return added | {name for name in before if not _still_fit(before[name], after.get(name, []))}

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from cachetools import FIFOCache, LRUCache
+from cachetools import FIFOCache
 
 from hedgerow.gate.symbols import shards
 from hedgerow.gate.symbols.blobs import Blobs
@@ -63,7 +63,7 @@ class Graph:
     def _forget(self) -> None:
         self._blobs = Blobs(self._objects)
         self._index: Index | None = None
-        self._deltas: LRUCache[Edit, Delta] = LRUCache(_REMEMBERED_EDITS // 4)
+        self._deltas: dict[Edit, Delta] = {}
         # For a tree, the one that the index first reached it from, and the edits in between.
         self._steps: FIFOCache[str, tuple[str, list[Edit]]] = FIFOCache(
             _REMEMBERED_EDITS, lambda step: len(step[1]) + 1
@@ -88,9 +88,9 @@ class Graph:
         onto: str,
         merged: str,
         ours: Sequence[str],
-        theirs: Callable[[], Sequence[str]],
+        theirs: Callable[[], Sequence[trees.Change]],
     ) -> Analysis:
-        """`ours` are the paths that differ from `start` to `head`, and `theirs()` those to `onto`."""
+        """`ours` are the paths in which `head` differs from `start`; `theirs()` is the diff to `onto`."""
         edits = self._edits(start, head, ours)
         if not edits:
             return Analysis()
@@ -122,7 +122,7 @@ class Graph:
         ]
         if start == onto or (all(map(self._is_harmless, edits)) and self._only_harmless_steps(start, onto)):
             return Analysis(symbols, unknown)
-        others = self._edits(start, onto, theirs())
+        others = self._as_edits(theirs())
         clashes = [
             *self._clashes(index, head, edits, others, by_candidate=True),
             *self._clashes(index, onto, others, edits, by_candidate=False),
@@ -133,9 +133,9 @@ class Graph:
         self, index: Index, tree: str, adding: list[Edit], breaking: list[Edit], *, by_candidate: bool
     ) -> Iterator[Clash]:
         """The uses that `adding`, which led to `tree`, brought in and that `breaking` breaks."""
-        adding = [edit for edit in adding if edit.new and is_source(edit.path)]
-        breaking = [edit for edit in breaking if adding and not self._is_harmless(edit)]
-        if not breaking:
+        breaking = [edit for edit in breaking if not self._is_harmless(edit)]
+        adding = [edit for edit in adding if edit.new and is_source(edit.path)] if breaking else []
+        if not adding:
             return
         merged = View(self._blobs, index, index.tree, index.layout)
         own = View(self._blobs, index, tree, self._layout_before(index, breaking))
@@ -151,10 +151,11 @@ class Graph:
         users = Users(View(self._blobs, index, index.tree, index.layout, deltas))
         if not index.complete and len(adding) <= FEW_FILES // 10:
             return adding
+        # Searching back from each of many edits costs more than looking ahead from a few files.
+        near = users.within_reach([edit.path for edit in adding]) if len(adding) < len(deltas) else None
+        reachable = deltas.keys() if near is None else deltas.keys() & near
         paths = set(deltas).union(
-            *users.of_symbols(
-                (path, name) for path, delta in deltas.items() for name in delta.reshaped
-            ).values()
+            *users.of_symbols((path, name) for path in reachable for name in deltas[path].reshaped).values()
         )
         if sweeping := [path for path, delta in deltas.items() if delta.sweeping]:
             if len(adding) <= FEW_FILES // 10:
@@ -179,6 +180,9 @@ class Graph:
 
     def _delta(self, edit: Edit) -> Delta:
         if (delta := self._deltas.get(edit)) is None:
+            # Asked once for each of the target's edits, so a plain dictionary that starts afresh when full.
+            if len(self._deltas) >= _REMEMBERED_EDITS:
+                self._deltas.clear()
             old, new = (self._blobs.source(blob) if blob else None for blob in edit[1:])
             delta = self._deltas[edit] = delta_of(language_of(edit.path), old, new)
         return delta

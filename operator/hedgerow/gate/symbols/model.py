@@ -32,6 +32,14 @@ class Signature(NamedTuple):
         """Without the parameter that receives the instance."""
         return self._replace(positional=self.positional[1:], required=max(self.required - 1, 0))
 
+    def extends(self, old: "Signature") -> bool:
+        """Whether it differs from `old` by optional parameters at the end, and by nothing else."""
+        kept = self._replace(
+            positional=self.positional[: len(old.positional)], keywords=self.keywords & old.keywords
+        )
+        # A new name would take over an argument that `*args` or `**kwargs` used to get.
+        return kept == old and not (old.keywords and (old.more_positional or old.more_keywords))
+
     def refusal(self, call: Call) -> str | None:
         """Why the call does not fit, if it certainly does not."""
         if call.positional > len(self.positional) and not self.more_positional:

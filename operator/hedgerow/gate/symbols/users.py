@@ -77,6 +77,32 @@ class Users:
                     elif alias and target == star and name != DEFAULT:
                         yield file, names
 
+    def within_reach(self, paths: Collection[str]) -> set[str] | None:
+        """At least the files whose symbols these may use. None if their links do not name them all."""
+        if any(path.endswith(".go") for path in paths):
+            return None
+        pending = [(path, target) for path in paths for target, _ in pairs(self._index.links(path))]
+        if any(target.endswith(f"/{EVERYTHING}/") for _, target in pending):
+            return None
+        reached, names, followed = set(paths), {EVERYTHING}, set(pending)
+        while pending:
+            for file, target in pending:
+                names.update(target.split("/"))
+                if file.endswith((".py", ".pyi")):
+                    stems = [target[: at + 1] for at, char in enumerate(target) if char == "/"]
+                else:
+                    stems = [] if target.startswith(OWN) else [target[: target.rfind("//") + 2]]
+                reached.update(path for stem in stems for path in self._view.resolve(file, stem))
+            # A file leads further only by what it passes on under a name that was asked for.
+            pending = [
+                (file, target)
+                for file in reached
+                for target, alias in pairs(self._index.links(file))
+                if alias and alias in names and (file, target) not in followed
+            ]
+            followed.update(pending)
+        return reached
+
     def importers(self, path: str) -> set[str]:
         """The files that import a file, or a Python module inside the package that it opens."""
         self._search({path})
