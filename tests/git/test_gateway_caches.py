@@ -1,4 +1,4 @@
-"""Who may publish a cache, and that one appears whole or not at all."""
+"""Who may publish a cache, and that one appears whole or not at all. Also, what bounds other uploads."""
 
 import os
 import secrets
@@ -8,6 +8,7 @@ import pytest
 from hedgerow.agent.client import Client
 from hedgerow.agent.errors import WorkspaceError
 from hedgerow.agent.settings import Settings
+from hedgerow.coordinator import attempts
 from hedgerow.gateway import caches
 from hedgerow.gateway.callers import key_digest
 from tests.support.local import READER, Local
@@ -22,9 +23,9 @@ def local(tmp_path):
         yield running
 
 
-def call(local, token, method, key, body=None):
+def call(local, token, method, key, body=None, under="caches"):
     client = Client(Settings(local.url, local.ca, lambda: token, local.folder, local.folder, local.folder))
-    with client.exchange(method, f"/v1/caches/{key}", body) as response:
+    with client.exchange(method, f"/v1/{under}/{key}", body) as response:
         return response.status, response.read()
 
 
@@ -67,3 +68,29 @@ def test_a_cache_past_the_limit_is_refused_and_the_least_used_makes_room(local, 
     call(local, token, "GET", TWO)
     call(local, token, "PUT", THREE, bytes(10))
     assert [call(local, token, "GET", key)[0] for key in (ONE, TWO, THREE)] == [404, 200, 200]
+
+
+def test_a_replaced_artifact_still_counts_and_the_same_one_again_does_not(local, monkeypatch):
+    monkeypatch.setattr(attempts, "MAX_ATTEMPT_BYTES", 250_000)
+    token = local.task("a", paths=["a"], runner="agent")
+    contents = [letter * 100_000 for letter in (b"a", b"a", b"b", b"b", b"c")]
+    statuses = [call(local, token, "PUT", "report?generation=1", each, "artifacts")[0] for each in contents]
+    assert statuses == [200, 200, 200, 200, 409]
+
+
+def test_an_attempt_uploads_one_artifact_at_a_time_and_holds_up_no_other(local):
+    first, second = (local.task(name, paths=[name], runner="agent") for name in "ab")
+
+    def attach(token, body=b"x"):
+        try:
+            return call(local, token, "PUT", "report?generation=1", body, "artifacts")[0]
+        except WorkspaceError as error:
+            return str(error)
+
+    def slowly():
+        # More than the sockets hold, so the gateway is reading by the time that it is sent.
+        yield bytes(2**25)
+        assert "one artifact at a time" in attach(first)
+        assert attach(second) == 200
+
+    assert (attach(first, slowly()), attach(first)) == (200, 200)

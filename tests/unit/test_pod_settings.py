@@ -7,6 +7,8 @@ from hedgerow.api.network import Network, Proxy, peer_of
 from hedgerow.api.pods import Container, DatabaseProfile
 from hedgerow.cluster import network, pods
 from hedgerow.cluster.store import Key
+from hedgerow.cluster.workspace_steps import Watch, next_step
+from hedgerow.ledger.records import Claim, State
 
 SERVER = {"host": "db.data.svc", "secretName": "admin"}
 
@@ -54,3 +56,15 @@ def test_memory_and_disk_are_limited_and_never_below_the_request(chosen, asked, 
     ]
     assert (found["requests"].get("memory"), found["limits"]["memory"]) == (asked, limit)
     assert found["limits"]["ephemeral-storage"] == "20Gi"
+
+
+def test_a_pod_that_runs_and_never_reaches_the_gateway_is_ended_by_the_start_timeout():
+    claim = Claim(task="a", uid="1", generation=1, state=State.HELD, at=0)
+    pod = {
+        "metadata": {"creationTimestamp": "1970-01-01T00:00:00Z"},
+        "spec": {"containers": [{"name": "sidecar"}]},
+        "status": {"containerStatuses": [{"name": "sidecar", "state": {"running": {}}}]},
+    }
+    assert next_step(claim, pod, 60, 9000, since=1000, now=1059) == Watch(1060)
+    assert "did not reach the gateway" in next_step(claim, pod, 60, 9000, since=1000, now=1060).message
+    assert next_step(claim.but(started_at=1001), pod, 60, 9000, since=1000, now=1060) == Watch()

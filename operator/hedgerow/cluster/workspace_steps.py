@@ -31,8 +31,13 @@ class Watch:
 Step = Provision | Retire | Watch | Cause
 
 
-def next_step(claim: Claim, pod: Body | None, start_timeout: float, timeout: float, now: float) -> Step:
-    """A `Cause` means: reclaim. That comes before any clean-up, as a pod that is being deleted can push."""
+def next_step(
+    claim: Claim, pod: Body | None, start_timeout: float, timeout: float, since: float, now: float
+) -> Step:
+    """A `Cause` means: reclaim. That comes before any clean-up, as a pod that is being deleted can push.
+
+    `since` is when the attempt had a pod, with the gateway there to hear from it.
+    """
     if claim.finished:
         return Retire()
     if pod is None and claim.started_at is None:
@@ -44,7 +49,13 @@ def next_step(claim: Claim, pod: Body | None, start_timeout: float, timeout: flo
     if cause:
         return cause
     assert pod
-    return Watch(None if is_up(pod) else seconds(pod["metadata"]["creationTimestamp"]) + start_timeout)
+    if not is_up(pod):
+        return Watch(seconds(pod["metadata"]["creationTimestamp"]) + start_timeout)
+    # No lease runs before the sidecar's first call.
+    if claim.started_at is None and now >= since + start_timeout:
+        why = "see the sidecar's log, and what NetworkPolicies and DNS allow"
+        return Cause("StartTimeout", f"its pod did not reach the gateway within {start_timeout:g} s; {why}")
+    return Watch(since + start_timeout if claim.started_at is None else None)
 
 
 def is_up(pod: Body) -> bool:

@@ -50,6 +50,7 @@ class _Done:
     recorded: bool = False
     following: bool = False
     dropped: bool = False
+    seen_at: float = 0
     refused_since: float | None = None
     undroppable_since: float | None = None
 
@@ -105,7 +106,10 @@ class Workspaces:
             pod = await self._api.get(POD, key.namespace, attempt)
         start_timeout = (profile.start_timeout if profile else _DEFAULT_START_TIMEOUT).total_seconds()
         progress.pod = pod
-        match next_step(claim, pod, start_timeout, task.spec.timeout.total_seconds(), now()):
+        # A warm pod is older than its attempt.
+        done.seen_at = done.seen_at or (now() if pod else 0)
+        since = max(done.seen_at, engine.coordinator.leases.listening_since)
+        match next_step(claim, pod, start_timeout, task.spec.timeout.total_seconds(), since, now()):
             case Cause() as cause:
                 await engine.call(engine.coordinator.reclaim, attempt, cause)
             case Retire():

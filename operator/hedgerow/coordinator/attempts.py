@@ -11,6 +11,8 @@ from hedgerow.ledger.records import Claim, Manifest, State
 
 MAX_ARTIFACTS = 100
 MAX_ATTEMPT_BYTES = 2**30
+# Even an empty artifact costs a transition.
+_LEAST_BYTES = 2**16
 # An agent could claim for ever that its model is away.
 _MAX_EXCUSED = 50
 
@@ -23,6 +25,7 @@ class Attempts:
         self._coordinator = coordinator
         self._ledger = coordinator.ledger
         self._submissions = submissions
+        self._attached: dict[str, int] = {}
         self._refusals: dict[str, tuple[int, float]] = {}
 
     def start_after(self, claim: Claim) -> float:
@@ -64,19 +67,30 @@ class Attempts:
         claim = self._ledger.holder_of(attempt)
         if claim is None or claim.generation != generation:
             return STALE if claim else OVER
-        others = [a for a in self._coordinator.manifest_of(claim).artifacts if a.name != artifact.name]
-        if len(others) >= MAX_ARTIFACTS or sum(a.size for a in [*others, artifact]) > MAX_ATTEMPT_BYTES:
+        artifacts = self._coordinator.manifest_of(claim).artifacts
+        if artifact in artifacts:
+            return None
+        others = sum(other.name != artifact.name for other in artifacts)
+        if others >= MAX_ARTIFACTS or self._charged(attempt, artifacts, artifact) > MAX_ATTEMPT_BYTES:
             message = (
                 f"an attempt may attach {MAX_ARTIFACTS} artifacts, of {MAX_ATTEMPT_BYTES >> 20} MiB in all"
             )
             return Answer(ok=False, reason="TooManyArtifacts", message=message)
         return None
 
+    def _charged(self, attempt: str, kept: tuple[Artifact, ...], new: Artifact) -> int:
+        """One that was replaced is still stored, so it still counts."""
+        return self._attached.get(attempt, sum(each.size for each in kept)) + max(new.size, _LEAST_BYTES)
+
     def attach(self, attempt: str, generation: int, artifact: Artifact, now: float) -> Artifact | Answer:
         if answer := self.refuses(attempt, generation, artifact):
             return answer
         manifest = self._ledger.manifest(attempt)
         assert manifest is not None
+        if artifact in manifest.artifacts:
+            return artifact
+        self._attached = {name: size for name, size in self._attached.items() if self._ledger.holder_of(name)}
+        self._attached[attempt] = self._charged(attempt, manifest.artifacts, artifact)
         others = tuple(other for other in manifest.artifacts if other.name != artifact.name)
         self._ledger.commit(Transition("attach", [manifest.but(artifacts=(*others, artifact))]), now)
         return artifact

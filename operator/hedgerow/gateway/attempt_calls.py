@@ -1,6 +1,10 @@
 """What a workspace asks for, apart from git."""
 
 import asyncio
+import functools
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from aiohttp import web
@@ -21,6 +25,36 @@ routes.put(caches.ROUTE)(caches.publish)
 M = TypeVar("M", bound=Model)
 MAX_ARTIFACT_BYTES = 64 * 2**20
 _SMALL_BODY_BYTES = 4096
+_UPLOADS_AT_ONCE = 4
+_UPLOAD_SECONDS = 300
+
+
+class _Uploads:
+    """An artifact is held in memory, so few come in at once, and a slow sender cannot keep its place."""
+
+    def __init__(self) -> None:
+        self._places = asyncio.Semaphore(_UPLOADS_AT_ONCE)
+        self._senders: set[str] = set()
+
+    @asynccontextmanager
+    async def turn(self, attempt: str) -> AsyncIterator[None]:
+        if attempt in self._senders:
+            raise refuse(web.HTTPTooManyRequests, "TooManyCalls", "attach one artifact at a time")
+        self._senders.add(attempt)
+        try:
+            async with self._places, asyncio.timeout(_UPLOAD_SECONDS):
+                yield
+        except TimeoutError:
+            raise refuse(
+                web.HTTPRequestTimeout, "TooSlow", f"an upload may take {_UPLOAD_SECONDS} s"
+            ) from None
+        finally:
+            self._senders.discard(attempt)
+
+
+@functools.lru_cache(maxsize=1)
+def _uploads(app: web.Application) -> _Uploads:
+    return _Uploads()
 
 
 async def _body(request: web.Request, model: type[M]) -> M:
@@ -94,12 +128,14 @@ async def attach(request: web.Request) -> web.Response:
     except ValueError as error:
         why = explain(error) if isinstance(error, ValidationError) else "generation: give a number"
         raise refuse(web.HTTPBadRequest, "InvalidRequest", why) from None
-    content = await request.clone(client_max_size=MAX_ARTIFACT_BYTES).read()
-    sized = artifact.but(size=len(content))
-    if refusal := await engine.read(lambda: engine.attempts.refuses(attempt, generation, sized)):
-        return reply(refusal, 409)
-    digest = await engine.store(content)
-    attached = await engine.call(engine.attempts.attach, attempt, generation, sized.but(digest=digest))
+    async with _uploads(request.app).turn(attempt):
+        content = await request.clone(client_max_size=MAX_ARTIFACT_BYTES).read()
+        digest = await asyncio.to_thread(hashlib.sha256, content)
+        whole = artifact.but(size=len(content), digest=f"sha256:{digest.hexdigest()}")
+        if refusal := await engine.read(lambda: engine.attempts.refuses(attempt, generation, whole)):
+            return reply(refusal, 409)
+        await engine.store(content)
+        attached = await engine.call(engine.attempts.attach, attempt, generation, whole)
     return reply(attached, 409 if isinstance(attached, Answer) else 200)
 
 
