@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from hedgerow.contract.workspace import Answer
-from hedgerow.gateway import attempt_calls, backups, linked, report, smart_http, view
+from hedgerow.gateway import attempt_calls, backups, linked, report, scene, smart_http, view
 from hedgerow.gateway.callers import CALLER, Authenticate, Unverifiable, refuse, reply
 from hedgerow.gateway.viewers import PLACE, VIEWER, Place
 from hedgerow.git.command import GitError
@@ -115,6 +115,7 @@ def _for_people(place: Place) -> web.Application:
     people[PLACE] = place
     people.on_response_prepare.append(as_text)
     people.add_routes(view.routes)
+    people.add_routes(scene.routes)
     people.add_routes(backups.routes)
     people.add_routes(report.routes)
     return people
