@@ -67,7 +67,7 @@ class Prometheus:
 
         peaks = self.peaks(repository)
         assert (peaks["Operator up", "up"], peaks["Stale submissions", "stale"]) == (1, 1)
-        assert peaks["Landed", "landed"] == 5
+        assert peaks["Landed", "landed"] in (5, 6)  # `increase` extrapolates.
         assert 0 < peaks["Volume used", "used"] < 1
         # The first four each happened just once.
         for line in [
