@@ -13,8 +13,12 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
+from hedgerow.agent.client import Refused
+from hedgerow.agent.outcome import Exit
+from hedgerow.cli.holding import new_key, workspace_at
 from tests.support.local import Local
 from tests.support.workspaces import Pod
+from tests.support.world import NAME
 
 IMAGES = Path(__file__).parents[2] / "images"
 
@@ -191,3 +195,29 @@ def test_under_observe_the_hook_claims_what_it_can_and_denies_only_what_is_enfor
             assert flag.message.endswith(": uv.lock")
         finally:
             agent.kill()
+
+
+def test_a_tree_that_is_clean_for_a_while_does_not_replace_the_saved_work(agent):
+    assert agent.write("src/a.txt") is None
+    agent.ask("checkpoint", {})
+    saved = agent.local.manifest(agent.attempt).work
+    for command in (["stash"], ["commit", "--allow-empty", "-m", "Nothing"]):
+        subprocess.run(["git", *command], cwd=agent.workspace, check=True, capture_output=True)
+    agent.ask("checkpoint", {})
+    assert agent.ask("expand", {"paths": ["docs/new.md"]})[0] == 200
+    assert agent.local.manifest(agent.attempt).work == saved != agent.local.ledger.target
+
+
+def test_a_holder_whose_key_is_forgotten_stops_and_says_where_its_work_is(tmp_path):
+    with Local(tmp_path, {"src/a.txt": "a\n"}) as local:
+        attempt = local.task("a", paths=["src"], lease="3s")
+        token, key = new_key(NAME, attempt)
+        for name in ("work", "scratch"):
+            (tmp_path / name).mkdir()
+        where = (tmp_path / "work", tmp_path / "scratch", local.url, local.ca, token)
+        with workspace_at(*where, lambda: local.edit("a", holder=key)) as session:
+            (tmp_path / "work/src/a.txt").write_text("new\n")
+            local.ledger.holder_keys.clear()
+            with pytest.raises(Refused, match="only in the worktree"):
+                session.finish(Exit(0))
+            assert session.lease.over.wait(30)

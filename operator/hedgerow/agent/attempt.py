@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from hedgerow.agent.client import PATIENCE, Client, Refused
+from hedgerow.agent.client import FORGOTTEN, PATIENCE, Client, Refused
 from hedgerow.agent.errors import WorkspaceError, patiently
 from hedgerow.agent.folder import Folder
 from hedgerow.agent.lease import Lease, note
@@ -121,10 +121,11 @@ class Attempt:
                 contract = self.contract
                 if {*request.paths} <= {*contract.paths} and {*request.resources} <= {*contract.resources}:
                     return Answer(ok=True, reason="Granted", message="You hold that now.")
+                work = self.save(patience)
                 expansion = Expansion(
                     contract_digest=contract.digest,
                     generation=contract.ownership_generation,
-                    snapshot=self.save(patience).commit,
+                    snapshot=work.commit if work.changed else work.start,
                     **dict(request),
                 )
                 try:
@@ -146,10 +147,19 @@ class Attempt:
         """Push a snapshot if there is anything new in it."""
         with self._saving:
             work = self._worktree.snapshot(f"Snapshot of {self.lease.assignment.task}\n")
-            if work.commit != self._saved:
-                patiently(lambda: self._worktree.push(work.commit, SNAPSHOT_REF), patience)
+            # A tree that is clean for now, as after `git stash`, must not replace the work that was saved.
+            if work.changed and work.commit != self._saved:
+                self._push(work.commit, SNAPSHOT_REF, patience)
                 self._saved = work.commit
             return work
+
+    def _push(self, commit: str, ref: str, patience: float) -> None:
+        def push() -> None:
+            if self.client.forgotten:
+                raise Refused(FORGOTTEN)
+            self._worktree.push(commit, ref)
+
+        patiently(push, patience)
 
     def attach(self, name: str, path: str) -> Artifact:
         try:
@@ -195,7 +205,7 @@ class Attempt:
                 commit = self._worktree.snapshot(
                     f"{title or self.lease.assignment.task}\n".replace("\0", "")
                 ).commit
-                patiently(lambda: self._worktree.push(commit, WORK_REF), math.inf)
+                self._push(commit, WORK_REF, math.inf)
                 head = commit
             # A task may have outputs and change nothing.
             if outcome in (Outcome.DONE, Outcome.NO_CHANGE):

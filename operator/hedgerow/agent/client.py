@@ -30,6 +30,7 @@ from hedgerow.contract.workspace import (
 BLOCK = 1 << 16
 PATIENCE = 60
 """Seconds for which a call that somebody waits for is tried again."""
+FORGOTTEN = "the gateway no longer knows this worktree's key, so the work is only in the worktree"
 
 
 class Refused(WorkspaceError):
@@ -42,6 +43,9 @@ class Client:
         self._token = settings.token
         self._tls = ssl.create_default_context(cadata=settings.ca or None)
         self._idle: deque[http.client.HTTPSConnection] = deque()
+        self._known = False
+        self.forgotten = False
+        """The key of a holder outside the cluster was good, and is no longer. It does not come back."""
 
     @contextmanager
     def exchange(
@@ -58,6 +62,10 @@ class Client:
             sent = {**(headers or {}), "Authorization": f"Bearer {self._token()}"}
             connection.request(method, self._address.path.rstrip("/") + path, body, sent)
             response = connection.getresponse()
+            self._known |= response.status == 200
+            if response.status == 401 and self._known and self._token().startswith("holder:"):
+                self.forgotten = True
+                raise Refused(FORGOTTEN)
             if response.status in (401, 429) or response.status >= 500:
                 raise Transient(f"the gateway answered {response.status}: {_message(response.read(BLOCK))}")
             yield response

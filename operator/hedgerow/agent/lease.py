@@ -80,6 +80,9 @@ class Lease:
                 pause = self.interval
             except (WorkspaceError, OSError, ValueError) as error:
                 log.warning("heartbeat: %s", error)
+                if self._client.forgotten:
+                    self.over.set()
+                    return
                 pause = min(self.interval, 1)
 
 

@@ -21,7 +21,8 @@ def perform(attempt: Attempt, request: Model) -> Model:
         case Expand():
             return attempt.expand(request)
         case Checkpoint():
-            return _yes("Saved", f"Saved as {attempt.save(PATIENCE).commit}.")
+            work = attempt.save(PATIENCE)
+            return _yes("Saved", f"Saved as {work.commit}." if work.changed else "Nothing has changed.")
         case Attach():
             return attempt.attach(request.name, _inside(attempt, request.path))
         case Conclude():

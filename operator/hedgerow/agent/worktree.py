@@ -54,6 +54,8 @@ class Snapshot:
     """A rebase, or a merge with conflicts, is under way."""
     left_out: tuple[str, ...]
     """Nested repositories, and files that are unreadable or over `FILE_LIMIT`."""
+    start: str = ""
+    """That commit of the target."""
 
 
 class _Unsavable(Exception):
@@ -127,7 +129,7 @@ class Worktree:
             unfinished = any(state in _CONFLICTS for state in status.values()) or any(
                 self._files.stat(f".git/{name}") for name in _UNFINISHED
             )
-            return Snapshot(self._commits[key], tree != start_tree, unfinished, left_out)
+            return Snapshot(self._commits[key], tree != start_tree, unfinished, left_out, self._start)
 
     def push(self, commit: str, ref: str) -> None:
         # The gateway says that it has the base. What a pull brought in, git must ask it about.

@@ -30,6 +30,10 @@ class Kind:
         scope = f"/namespaces/{namespace}" if namespace else ""
         return f"{root}/{self.api_version}{scope}/{self.plural}/{name}".rstrip("/")
 
+    def controller(self, body: Body) -> Body:
+        """`kubectl drain` refuses a pod that has none."""
+        return self.reference(body) | {"controller": True}
+
     def reference(self, body: Body) -> Body:
         meta = body["metadata"]
         return {"apiVersion": self.api_version, "kind": self.name, "name": meta["name"], "uid": meta["uid"]}

@@ -49,10 +49,10 @@ class Context:
         self.api = api
         self.certificate = certificate
         self.seal = Seal(settings.data / "seal")
-        self.databases = Databases(api, self.seal)
         self.policies_used: dict[tuple[str, str], float] = {}
         """When each NetworkPolicy was last asked for, by namespace and name."""
         self.repositories = Store(REPOSITORY, _own_key)
+        self.databases = Databases(api, self.seal, self.repositories)
         self.tasks = Store(OWNERSHIP, _spec_key)
         self.candidates = Store(CANDIDATE, _spec_key)
         self.pods = Store(POD, _annotated_key, ROLE)

@@ -12,7 +12,7 @@ from hedgerow.api.pods import DatabaseServer
 from hedgerow.cluster.client import Api, ApiError
 from hedgerow.cluster.postgres import Server
 from hedgerow.cluster.seal import Seal
-from hedgerow.cluster.store import Key
+from hedgerow.cluster.store import Key, Store
 
 Servers = Mapping[str, DatabaseServer]
 """By the database's name in the task or check."""
@@ -23,14 +23,19 @@ class DatabaseError(Exception):
 
 
 class Databases:
-    def __init__(self, api: Api, seal: Seal) -> None:
-        self._api, self._seal = api, seal
+    def __init__(self, api: Api, seal: Seal, repositories: Store) -> None:
+        self._api, self._seal, self._repositories = api, seal, repositories
         self._known: dict[str, set[str]] = defaultdict(set)
 
     def _prefix(self, key: Key, user: str = "") -> str:
         """Sealed, so that two installations on one server never take each other's for their own."""
         repository = f"hedgerow_{self._seal('repository', key.served)[:10]}_"
         return f"{repository}{self._seal('user', user)[:12]}_" if user else repository
+
+    def _mark(self, key: Key) -> str:
+        """A comment on each role, by which it is still found if the seal is lost with its volume."""
+        body = self._repositories.get(key.namespace, key.repository)
+        return f"Hedgerow {key.served} {body['metadata']['uid'] if body else self._prefix(key)}"
 
     def name(self, key: Key, user: str, database: str) -> str:
         return self._prefix(key, user) + database.replace("-", "_")
@@ -47,7 +52,7 @@ class Databases:
         """Raises unless each of them lets us in."""
         for spec in servers.values():
             async with self._server(key, spec) as server:
-                await server.roles(self._prefix(key))
+                await server.roles(self._prefix(key), self._mark(key))
 
     async def provide(self, key: Key, user: str, servers: Servers, *, fresh: bool) -> None:
         """Unless `fresh`, a database that is there is kept: a pod may be using it."""
@@ -57,7 +62,7 @@ class Databases:
             async with self._server(key, spec) as server, server.locked(name) as admin:
                 if fresh or not await server.is_whole(admin, name):
                     await server.drop(admin, name)
-                    await server.create(admin, name, self._seal("password", name))
+                    await server.create(admin, name, self._seal("password", name), self._mark(key))
 
     async def reclaim(self, key: Key, user: str, servers: Servers) -> None:
         for database, spec in servers.items():
@@ -83,7 +88,7 @@ class Databases:
         known.difference_update(self._unused(key, known, users()))
         for spec in servers:
             async with self._server(key, spec) as server:
-                known.update(names := await server.roles(self._prefix(key)))
+                known.update(names := await server.roles(self._prefix(key), self._mark(key)))
                 for name in self._unused(key, names, users()):
                     async with server.locked(name) as admin:
                         # A check run can be wanted again.

@@ -59,7 +59,11 @@ def mounts(**paths: str) -> list[Body]:
 def metadata(key: Key, role: str, labels: Mapping[str, str]) -> Body:
     names = {REPOSITORY_NAME: key.repository} | ({TASK_NAME: key.name} if key.name else {})
     short = {label: re.sub(r"[-.]+$", "", name[:63]) for label, name in names.items()}
-    return {"labels": {ROLE: role, **short, **labels}, "annotations": names}
+    # A mesh's proxy would take all traffic, and our NetworkPolicies would keep it from its control plane.
+    return {
+        "labels": {ROLE: role, "sidecar.istio.io/inject": "false", **short, **labels},
+        "annotations": {"linkerd.io/inject": "disabled", **names},
+    }
 
 
 def own_container(

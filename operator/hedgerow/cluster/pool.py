@@ -138,7 +138,7 @@ class Pools:
         engine.problems.pop("pool", None)
         for name, count in missing.items():
             pod, policy = wanted[name]
-            pod["metadata"]["ownerReferences"] = [REPOSITORY.reference(owner)]
+            pod["metadata"]["ownerReferences"] = [REPOSITORY.controller(owner)]
             await self._fill(key, engine, name, pod, policy, count)
         return _RETRY_SECONDS if profiles else None
 

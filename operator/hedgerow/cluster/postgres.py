@@ -4,11 +4,13 @@ The role is made first and dropped last, so the roles list all that exists. It m
 all else is done. Either step can be broken off anywhere and run again.
 """
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from psycopg import AsyncConnection, sql
+from psycopg import AsyncConnection, InternalError, OperationalError, sql
 
 from hedgerow.api.pods import DatabaseServer
 
@@ -36,6 +38,12 @@ WHERE (id >= 16384 OR (type, identity) = ('schema', 'public')) AND NOT EXISTS (
 )
 ORDER BY rank
 """
+# The database that we lock in is open to all, but an attempt has no business with locks there.
+_END_INTRUDERS = """
+SELECT pg_terminate_backend(pid, 1000) FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND datname = current_database() AND usename ~ '^hedgerow_[0-9a-f]{10}_'
+"""
+_LOCK_SECONDS = 20
 _LEFT_IN = """
 SELECT DISTINCT coalesce(datname, current_database()) FROM pg_shdepend LEFT JOIN pg_database d ON d.oid = dbid
 WHERE refobjid = (SELECT oid FROM pg_roles WHERE rolname = %s) AND classid <> 'pg_auth_members'::regclass
@@ -68,21 +76,31 @@ class Server:
     async def locked(self, name: str) -> AsyncIterator[Connection]:
         """The statement of an operator that was killed runs on, and keeps this lock until it ends."""
         async with self._connect() as admin:
-            await admin.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [name])
+            deadline = time.monotonic() + _LOCK_SECONDS
+            while not any(await _column(admin, "SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", name)):
+                await admin.execute(_END_INTRUDERS)
+                if time.monotonic() > deadline:
+                    raise OperationalError(f"earlier work on {name} has not ended")
+                await asyncio.sleep(0.1)
             yield admin
 
-    async def roles(self, prefix: str) -> list[str]:
+    async def roles(self, prefix: str, mark: str) -> list[str]:
+        query = (
+            "SELECT rolname FROM pg_roles "
+            "WHERE starts_with(rolname, %s) OR shobj_description(oid, 'pg_authid') = %s"
+        )
         async with self._connect() as admin:
-            return await _column(admin, "SELECT rolname FROM pg_roles WHERE starts_with(rolname, %s)", prefix)
+            return await _column(admin, query, prefix, mark)
 
     async def is_whole(self, admin: Connection, name: str) -> bool:
         return any(await _column(admin, "SELECT rolcanlogin FROM pg_roles WHERE rolname = %s", name))
 
-    async def create(self, admin: Connection, name: str, password: str) -> None:
+    async def create(self, admin: Connection, name: str, password: str, mark: str) -> None:
         template = self._spec.template
         values = {
             "name": sql.Identifier(name),
             "template": sql.Identifier(template),
+            "mark": mark,
             "connections": self._spec.connections,
             # The server's log may show the statement.
             "verifier": admin.pgconn.encrypt_password(password.encode(), b"", b"scram-sha-256").decode(),
@@ -91,10 +109,8 @@ class Server:
             "SELECT datallowconn AND has_database_privilege('public', oid, 'CONNECT') "
             "FROM pg_database WHERE datname = %s"
         )
-        # Two changes to one catalogue row at once would fail.
-        async with admin.transaction():
-            await admin.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 1))", [template])
-            if any(await _column(admin, is_open, template)):
+        if any(await _column(admin, is_open, template)):
+            with suppress(InternalError):  # Another connection is doing the same.
                 await _run(admin, values, "REVOKE CONNECT ON DATABASE {template} FROM PUBLIC")
         if any(await _column(admin, is_open, template)):
             raise PermissionError(f"anyone may connect to {template}; its owner must revoke that from PUBLIC")
@@ -102,8 +118,8 @@ class Server:
         await _run(
             admin,
             values,
-            "CREATE ROLE {name} NOLOGIN CONNECTION LIMIT {connections} PASSWORD {verifier}",
-            "GRANT {name} TO CURRENT_USER",
+            "CREATE ROLE {name} NOLOGIN CONNECTION LIMIT {connections} PASSWORD {verifier};"
+            "COMMENT ON ROLE {name} IS {mark}; GRANT {name} TO CURRENT_USER",
             "CREATE DATABASE {name} TEMPLATE {template} ALLOW_CONNECTIONS false",
             "REVOKE ALL ON DATABASE {name} FROM PUBLIC",
             "GRANT ALL ON DATABASE {name} TO {name}",
@@ -133,5 +149,5 @@ async def _run(connection: Connection, values: Mapping[str, object], *statements
         await connection.execute(sql.SQL(statement).format(**values))
 
 
-async def _column(connection: Connection, query: str, value: str) -> list[Any]:
-    return [row[0] for row in await (await connection.execute(query, [value])).fetchall()]
+async def _column(connection: Connection, query: str, *values: str) -> list[Any]:
+    return [row[0] for row in await (await connection.execute(query, values)).fetchall()]

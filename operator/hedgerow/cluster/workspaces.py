@@ -173,7 +173,7 @@ class Workspaces:
         egress = network.egress(profile.network, servers.values(), context.settings)
         policy = network.allowance(key, egress, profile.ingress, [port.port for port in task.spec.ports])
         await enclose(context, key, policy)
-        meta = workspace_metadata(key, attempt) | {"ownerReferences": [OWNERSHIP.reference(body)]}
+        meta = workspace_metadata(key, attempt) | {"ownerReferences": [OWNERSHIP.controller(body)]}
         network.place(meta, policy)
         # A database cannot be added to a pod that runs.
         fits = profile.warm and len(servers) == len(task.spec.databases)

@@ -1,0 +1,172 @@
+"""A database and a role for each attempt and check run, on one PostgreSQL server."""
+
+import json
+import secrets
+
+import pytest
+
+from tests.support.cluster import KubectlError, image, restricted_pod
+from tests.support.evidence import manifest
+from tests.support.shop import Shop, check
+from tests.support.upstream import _certificates, _secret
+
+FILES = {"README.md": "shop\n"}
+MAIN = [{"name": "main", "profile": "shared"}]
+TEMPLATE = """
+    CREATE EXTENSION citext;
+    CREATE TYPE state AS ENUM ('open');
+    CREATE TYPE pair AS (a int, b int);
+    CREATE DOMAIN cents AS int;
+    CREATE SCHEMA "Odd one";
+    CREATE TABLE "Odd one".notes (id int GENERATED ALWAYS AS IDENTITY) PARTITION BY RANGE (id);
+    CREATE TABLE "Odd one".early PARTITION OF "Odd one".notes FOR VALUES FROM (0) TO (9);
+    CREATE TABLE orders (id serial PRIMARY KEY, who citext, state state);
+    CREATE SEQUENCE tickets;
+    CREATE VIEW names AS SELECT who FROM orders;
+    CREATE FUNCTION total(int) RETURNS int RETURN 1;
+    INSERT INTO orders (who) VALUES ('seed');
+"""
+MIGRATE = """psql -qv ON_ERROR_STOP=1 "$DATABASE_URL" <<'END'
+    ALTER TYPE state ADD VALUE 'paid'; ALTER TYPE pair ADD ATTRIBUTE c int; ALTER DOMAIN cents SET NOT NULL;
+    DROP VIEW names; DROP FUNCTION total; DROP SEQUENCE tickets; DROP SCHEMA "Odd one" CASCADE;
+    ALTER TABLE orders ADD total cents DEFAULT 0; INSERT INTO orders (who) VALUES ('new');
+    CREATE TABLE more ();
+END
+"""
+
+
+class Postgres:
+    """With TLS. By default its administrator is no superuser, as with a hosted server."""
+
+    def __init__(self, ns, rights="CREATEDB CREATEROLE"):
+        self.ns, self.password, host = ns, secrets.token_hex(12), f"postgres.{ns.name}.svc"
+        self.authority, certificate, key = _certificates(host)
+        tls = ["--ssl=on", "--ssl_cert_file=/tls/crt", "--ssl_key_file=/tls/key"]
+        env = {"POSTGRES_PASSWORD": secrets.token_hex(12), "PGDATA": "/tmp/data", "PGHOST": "/tmp"}
+        container = {
+            "image": image("postgres"),
+            "args": ["postgres", "-k", "/tmp", *tls],
+            "volumeMounts": [{"name": "tls", "mountPath": "/tls"}],
+            "env": [{"name": name, "value": value} for name, value in env.items()],
+        }
+        service = {"selector": {"app": "postgres"}, "ports": [{"port": 5432}]}
+        volume = {"name": "tls", "secret": {"secretName": "tls", "defaultMode": 0o440}}
+        pod = restricted_pod("postgres", container, volumes=[volume])
+        pod["spec"]["securityContext"]["fsGroup"] = 65532
+        ns.apply(
+            _secret("tls", {"crt": certificate, "key": key}),
+            pod,
+            {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "postgres"}, "spec": service},
+        )
+        self.keep_secret(self.password + "\r\n")
+        ns.until(lambda: self.sql("SELECT 1"), "PostgreSQL")
+        self.sql(f"CREATE ROLE keeper LOGIN {rights} PASSWORD '{self.password}'")
+        self.sql("CREATE DATABASE seed", "keeper")
+        self.sql(TEMPLATE, "keeper", "seed")
+        self.profiles = {"shared": {"server": {"host": host, "secretName": "keeper", "template": "seed"}}}
+
+    def keep_secret(self, password):
+        self.ns.apply(
+            _secret("keeper", {"username": "keeper", "password": password, "ca.crt": self.authority})
+        )
+
+    def sql(self, query, user="postgres", database="postgres"):
+        return self.ns.exec("postgres", "psql", "-U", user, "-d", database, "-Atc", query).split()
+
+    def made(self):
+        """Hedgerow's databases and roles."""
+        names = "SELECT datname FROM pg_database UNION ALL SELECT rolname FROM pg_roles"
+        return [name for name in self.sql(names) if name.startswith("hedgerow_")]
+
+    def sessions(self, role):
+        return self.sql(f"SELECT datname FROM pg_stat_activity WHERE usename = '{role}' ORDER BY 1")
+
+
+def test_agents_on_one_port_migrate_their_own_databases_and_reach_no_other(ns, origin, operator):
+    server, names = Postgres(ns), ["a", "b", "c"]
+    counted = '[ "$(psql "$DATABASE_URL" -Atc "SELECT count(*) FROM orders")" = 2 ]'
+    shop = Shop(
+        ns, origin, FILES, databases=server.profiles, checks=[check(MIGRATE + counted, databases=MAIN)]
+    )
+    script = f"""set -e
+        mkdir /tmp/site && echo "$HEDGEROW_TASK" >/tmp/site/who && echo "$DATABASE_URL" >/tmp/url
+        python -m http.server -d /tmp/site "$PORT" 2>/dev/null &
+        {MIGRATE}{counted}
+        echo migrated; until [ -e /tmp/go ]; do sleep 0.1; done; touch "$HEDGEROW_TASK"
+    """
+    ports = [{"name": "web", "port": 8080}]
+    ns.apply(*(shop.manifest(name, script, paths=[name], databases=MAIN, ports=ports) for name in names))
+    pods = [shop.until(name, phase="Running")["attempt"] for name in names]
+    for pod in pods:
+        ns.until(lambda pod=pod: "migrated" in ns.logs(pod, "runner"), "the migration")
+    urls = [ns.exec(pod, "cat", "/tmp/url").strip() for pod in pods]
+    roles = [url.rpartition("/")[2].partition("?")[0] for url in urls]
+    assert sorted(server.made()) == sorted(roles * 2)
+    for name, pod in zip(names, pods, strict=True):
+        assert (
+            ns.until(lambda pod=pod: ns.exec(pod, "curl", "-sf", "127.0.0.1:8080/who"), "it") == f"{name}\n"
+        )
+
+    def psql(database, query):
+        return ns.exec(pods[0], "psql", urls[0].replace(f"/{roles[0]}?", f"/{database}?"), "-Atc", query)
+
+    for database in (*roles[1:], "seed"):
+        with pytest.raises(KubectlError, match="permission denied for database"):
+            psql(database, "SELECT 1")
+    with pytest.raises(KubectlError, match="must be owner"):
+        psql(roles[0], f"ALTER DATABASE {roles[0]} IS_TEMPLATE true")
+    assert server.sql("SELECT who FROM orders", database="seed") == ["seed"]
+    assert f"database role {roles[0]}" in manifest(pods[0])["given"]["credentials"]
+    assert '"port": 5432' in manifest(pods[0])["given"]["egress"][-1]
+    shown = json.dumps(ns.list("pods,wso,events")) + ns.exec(pods[0], "cat", "/run/hedgerow/env")
+    assert server.password not in shown + operator.log()
+
+    # It stays connected, and has an object and a lock in a database that is open to all.
+    psql("postgres", "SELECT lo_create(0)")
+    lock = f"pg_advisory_lock(hashtextextended('{roles[0]}', 0))"
+    hold = f'psql "$0" -c "SELECT {lock}, pg_sleep(600)" >/dev/null 2>&1 &'
+    for url in (urls[0], urls[0].replace(f"/{roles[0]}?", "/postgres?")):
+        ns.exec(pods[0], "sh", "-c", hold, url)
+    ns.until(lambda: server.sessions(roles[0]) == [roles[0], "postgres"], "its sessions")
+    ns.freeze(pods[0])
+    ns.patch("wso", "a", {"spec": {"cancel": True}})
+    shop.until("a", phase="Failed")
+    assert (server.sessions(roles[0]), roles[0] in server.made()) == ([], False)
+
+    for pod in pods[1:]:
+        ns.exec(pod, "touch", "/tmp/go")
+    for name in names[1:]:
+        shop.until(name, phase="Landed")
+    ns.until(lambda: not server.made(), "the databases of attempts and checks to be dropped")
+
+
+def test_half_made_and_undroppable_databases_are_seen_through(ns, origin, operator):
+    server = Postgres(ns, "SUPERUSER")
+    shop = Shop(ns, origin, FILES, databases=server.profiles)
+    # A template that is in use cannot be cloned, so the work stops after the role.
+    ns.exec("postgres", "sh", "-c", 'psql -U postgres seed -c "SELECT pg_sleep(600)" >/dev/null 2>&1 &')
+    ns.until(lambda: server.sql("SELECT pid FROM pg_stat_activity WHERE datname = 'seed'"), "the session")
+    shop.task("a", f"{MIGRATE}echo $?; sleep 600", paths=["a"], databases=MAIN)
+    ns.until(lambda: len(server.made()) == 1, "the role")
+    # A role that was named under another seal, as before a volume was lost.
+    mark = " ".join(server.sql(f"SELECT shobj_description('{server.made()[0]}'::regrole, 'pg_authid')"))
+    server.sql(f"CREATE ROLE hedgerow_old; COMMENT ON ROLE hedgerow_old IS '{mark}'")
+    operator.kill()
+    ns.until(lambda: "hedgerow_old" not in server.made(), "the sweep")
+    server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'seed'")
+    status = shop.until("a", phase="Running", attempts=1)
+    ns.until(lambda: ns.logs(status["attempt"], "runner").endswith("0\n"), "the migration")
+    assert len(server.made()) == 2
+
+    server.keep_secret("not-the-password")
+    shop.task("never", "true", paths=["never"], databases=MAIN)
+    shop.until("never", reason="DatabaseUnavailable")
+    ns.delete("wso", "never")
+    shop.configure(databases={"shared": None})
+    ns.patch("wso", "a", {"spec": {"cancel": True}})
+    message = shop.until("a", phase="Quarantined", reason="DatabaseNotDropped")["message"]
+    assert "password authentication failed for the administrator" in message
+    assert len(server.made()) == 2
+    server.keep_secret(server.password)
+    shop.until("a", phase="Failed", reason="Cancelled")
+    assert server.made() == []
