@@ -28,6 +28,7 @@ from hedgerow.ledger.records import Claim
 RELEASE = f"{GROUP}/release"
 _DEFAULT_START_TIMEOUT = timedelta(minutes=10)
 _RETRY_SECONDS = 3
+_STATUS_LAG_SECONDS = 20
 _DATABASE_PATIENCE_SECONDS = 15
 
 
@@ -53,6 +54,7 @@ class _Done:
     seen_at: float = 0
     refused_since: float | None = None
     undroppable_since: float | None = None
+    unstarted_since: float | None = None
 
 
 def _stuck(key: Key, attempt: str, reason: str, why: str) -> Wait:
@@ -205,6 +207,9 @@ class Workspaces:
         self, key: Key, engine: Engine, attempt: str, pod: Body | None, progress: Progress, released: bool
     ) -> None:
         if pod and not self._done[attempt].following:
+            if await self._status_lags(engine, attempt, pod):
+                progress.wake.append(now() + 1)
+                return
             await self._keep_evidence(key, engine, attempt, pod)
         stopped = await self._stop(key, engine, attempt, pod, progress, released)
         claim = engine.ledger.claims.get(key.name)
@@ -215,6 +220,15 @@ class Workspaces:
             await engine.call(engine.coordinator.vacate, key.name, attempt)
             if attempt not in self._pods(key):
                 self._done.pop(attempt, None)
+
+    async def _status_lags(self, engine: Engine, attempt: str, pod: Body) -> bool:
+        """A quick runner finishes before Kubernetes shows that it started, and its log would be lost."""
+        if pods.has_started(pod, RUNNER) or stuck_at(pod) is not None:
+            return False
+        manifest, done = await engine.read(lambda: engine.ledger.manifest(attempt)), self._done[attempt]
+        done.unstarted_since = done.unstarted_since or now()
+        ran = manifest is not None and manifest.notes is not None
+        return ran and now() - done.unstarted_since < _STATUS_LAG_SECONDS
 
     async def _stop(
         self, key: Key, engine: Engine, attempt: str, pod: Body | None, progress: Progress, released: bool
@@ -272,7 +286,8 @@ class Workspaces:
                 self._context.spawn(self._transcribe(engine, attempt, log))
         if not self._done[attempt].recorded:
             await self._record_given(key, engine, attempt, pod)
-        self._done[attempt].following = True
+        # One that is cancelled as it starts may yet show a log while it stops.
+        self._done[attempt].following = pods.has_started(pod, RUNNER)
 
     async def _transcribe(self, engine: Engine, attempt: str, log: aiohttp.ClientResponse) -> None:
         text = await read_log(log)
