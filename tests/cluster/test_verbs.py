@@ -30,10 +30,10 @@ class Person:
         config["contexts"][0]["context"]["namespace"] = ns.name
         (folder / role).write_text(json.dumps(config))
         path = f"{Path(sys.executable).parent}:{BIN}:{os.environ['PATH']}"
-        self._env = os.environ | {"KUBECONFIG": str(folder / role), "PATH": path}
+        self.env = os.environ | {"KUBECONFIG": str(folder / role), "PATH": path}
 
     def kubectl(self, *words, status=0):
-        options = {"env": self._env, "cwd": self._folder, "stdin": subprocess.DEVNULL, "timeout": 120}
+        options = {"env": self.env, "cwd": self._folder, "stdin": subprocess.DEVNULL, "timeout": 120}
         done = subprocess.run([BIN / "kubectl", *words], capture_output=True, text=True, **options)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stderr if status and not done.stdout else done.stdout
@@ -61,19 +61,17 @@ def test_a_change_is_reviewed_sent_back_approved_audited_and_reverted(ns, origin
     shop = Shop(ns, origin, FILES, policy={"review": ["src/**"]}, checks=[check("echo checked")])
     script = r"""
         printf 'working \033[2J\n'
-        { grep -o 'Use half-even' "$HEDGEROW_BRIEF" || echo first; } >src/a.txt
+        { grep -o 'Use half[-]even' "$HEDGEROW_BRIEF" || echo first; } >src/a.txt
     """
     author("new", "a", "--path", "src", "--prompt", script)
     assert "working \\x1b[2J" in viewer("logs", "a", "-f")
     first = shop.until("a", reason="NeedsReview")["candidate"]
-    ns.until_phase("ic", first, "NeedsReview")
     assert f"hedgerow approve {first}" in viewer("why", "a")
     assert "+first" in viewer("diff", "a")
     assert "hedgerow-approver" in author("approve", "a", status=2)
     approver("reject", "a", "-m", "Use half-even")
 
     second = shop.until("a", reason="NeedsReview", attempts=2)["candidate"]
-    ns.until_phase("ic", second, "NeedsReview")
     assert "more than once" in approver("approve", "a", status=2)
     approver("approve", second, "--wait")
     assert origin.read("src/a.txt") == "Use half-even\n"
@@ -87,8 +85,9 @@ def test_a_change_is_reviewed_sent_back_approved_audited_and_reverted(ns, origin
     ns.until_phase("ic", candidate, "NeedsReview")
     manual = (Path(__file__).parents[2] / "docs/review.md").read_text()
     plain = manual.split("## With plain kubectl")[1].split("```sh")[1].split("```")[0]
-    done = subprocess.run(["sh", "-ec", plain], env=approver._env | {"candidate": candidate})
-    assert done.returncode == 0
+    for person, status in ((author, 1), (approver, 0)):
+        done = subprocess.run(["sh", "-ec", plain], env=person.env | {"candidate": candidate})
+        assert done.returncode == status
     shop.until(revert, phase="Landed")
     assert origin.read("src/a.txt") == "a\n"
     assert "Verified: 2. Findings: 0." in viewer("audit")

@@ -94,6 +94,18 @@ def test_unfinished_work_is_not_submitted_and_the_next_attempt_is_offered_it(loc
     assert landed(local, "a")["src/a.txt"] == "half\n"
 
 
+@pytest.mark.parametrize("place", ["git/ignore", "named"])
+def test_what_the_users_own_git_ignores_is_not_submitted(local, tmp_path, monkeypatch, place):
+    (tmp_path / "git").mkdir()
+    (tmp_path / place).write_text(".env\n.DS_Store")
+    (tmp_path / "config").write_text(f"[core]\nexcludesFile = {tmp_path}/named" * (place == "named"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    local.task("a", paths=["src"])
+    assert run(local, "a", "echo new | tee src/a.txt src/.env .DS_Store") == 0
+    assert local.upstream.files(local.until(lambda: local.claim("a").commit)) == sorted(FILES)
+
+
 def test_a_trespass_fails_the_run_though_the_command_succeeded(local, capsys):
     local.task("a", paths=["src"])
     assert run(local, "a", "echo mine >docs/b.txt") == 1

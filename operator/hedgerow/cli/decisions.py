@@ -1,10 +1,13 @@
 """What `approve` and `reject` share. The API server checks the `approve` verb, and the name."""
 
 import argparse
+import time
 
 from hedgerow.cli import kube, tasks
 from hedgerow.cli.files import UnusableInput
 from hedgerow.cli.kube import CANDIDATE, TASK, Body, Cluster, Refused
+
+_MIRROR_SECONDS = 20
 
 
 def candidate_argument(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +29,16 @@ def named(cluster: Cluster, name: str, *, only: bool) -> str:
     return str(newest)
 
 
+def _await_mirror(cluster: Cluster, name: str) -> None:
+    """A task can name its candidate a moment before that object and its status are written."""
+    deadline = time.monotonic() + _MIRROR_SECONDS
+    while "status" not in (cluster.find(CANDIDATE, name) or {}) and time.monotonic() < deadline:
+        time.sleep(0.1)
+
+
 def decide(cluster: Cluster, name: str, decision: str, message: str) -> Body:
     """The candidate, once the ledger has taken the decision in."""
+    _await_mirror(cluster, name)
     entry = {"by": cluster.user(), "decision": decision, "message": message}
 
     def add(candidate: Body) -> Body:

@@ -60,6 +60,6 @@ def _of_attempt(manifest: Body, candidates: list[Body]) -> Iterator[tuple[str, s
 def _of_receipt(receipt: Body) -> Iterator[tuple[str, str]]:
     yield "Contract", receipt["contractDigest"]
     yield "Merged in", receipt["pullRequest"]
-    yield "Tested", receipt["testedTree"]
+    yield "Tested", receipt["testedTree"] and f"the tree {receipt['testedTree']}"
     yield from (("Passed", c["name"] + " (flaky)" * c["flaky"]) for c in receipt["checks"])
     yield from (("Approved", f"by {approval['by']}") for approval in receipt["approvals"])

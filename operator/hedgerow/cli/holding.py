@@ -6,6 +6,7 @@ import logging
 import os
 import secrets
 import ssl
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -129,11 +130,28 @@ def workspace_at(
     except (WorkspaceError, OSError) as error:
         raise UnusableInput(f"the workspace could not be prepared: {error}") from None
     try:
+        _ignore_as_the_user_does(workspace)
         yield session
     except WorkspaceError as error:
-        raise UnusableInput(str(error)) from None
+        raise UnusableInput(f"{error} ({workspace})") from None
     finally:
         session.close()
+
+
+def _ignore_as_the_user_does(workspace: Path) -> None:
+    """Snapshots read nobody's configuration, and would take a `.env` that `git status` does not show."""
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    command = ["git", "config", "--type=path", f"--default={usual}", "--get", "core.excludesFile"]
+    named = subprocess.run(command, cwd=workspace, env=users_environment(), stdout=subprocess.PIPE).stdout
+    exclude = workspace / ".git/info/exclude"
+    if (file := workspace / os.fsdecode(named.removesuffix(b"\n"))).is_file():
+        # First, because git ranks the user's file lowest.
+        exclude.write_bytes(file.read_bytes() + b"\n" + exclude.read_bytes())
+
+
+def users_environment() -> dict[str, str]:
+    """Without what a git hook or alias sets, which would lead git to another repository."""
+    return {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
 
 
 def _reach(client: "Client") -> None:

@@ -1,7 +1,6 @@
 """`hedgerow run`: works on a task here, with the contract, lease and hooks of a pod."""
 
 import argparse
-import os
 import shutil
 import signal
 import subprocess
@@ -78,11 +77,7 @@ def attend(session: "Session", command: list[str], workspace: Path, brief: bool)
 
 def _execute(session: "Session", command: list[str], workspace: Path, brief: bool) -> int:
     """Work that was interrupted is not done, whatever code the command then exits with."""
-    # Git's own variables, as a git hook or alias sets them, would lead the command to another repository.
-    inherited = {
-        k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    }
-    env = inherited | session.environment | {"PWD": str(workspace)}
+    env = holding.users_environment() | session.environment | {"PWD": str(workspace)}
     with ExitStack() as stack:
         stops = stack.enter_context(_noting_stops())
         stdin = stack.enter_context(open(env["HEDGEROW_BRIEF"], "rb")) if brief else None

@@ -60,9 +60,13 @@ def describe(chain: list[Body], candidate: Body | None, repository: Body | None)
     if status.get("phase") == "Landed":
         return
     if candidate:
-        yield printing.line(f"Candidate {candidate['metadata']['name']}: {tasks.standing(candidate)}")
-        found = candidate.get("status", {})
-        yield from (f"  - {printing.line(violation)}" for violation in found.get("violations", ()))
+        # The task's own message often repeats these.
+        found, said = candidate.get("status", {}), status.get("message", "")
+        brief = found.get("message", "").removeprefix("waits for approval: ").rstrip(".") in said
+        verdict = found.get("phase", "New") if brief else tasks.standing(candidate)
+        yield printing.line(f"Candidate {candidate['metadata']['name']}: {verdict}")
+        news = [violation for violation in found.get("violations", ()) if violation.rstrip(".") not in said]
+        yield from (f"  - {printing.line(violation)}" for violation in news)
         if found.get("log") and not found.get("violations"):
             yield printing.indented(found["log"])
     if (state := (repository or {}).get("status", {})).get("reason", "Ready") != "Ready":
