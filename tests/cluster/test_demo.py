@@ -1,4 +1,4 @@
-"""`make demo`, and the tutorial that goes on from it."""
+"""`make demo`, the chart's alerts and dashboard over it, and the tutorial that goes on from it."""
 
 import secrets
 import subprocess
@@ -10,6 +10,7 @@ from hack import demo
 from hack.tools import ROOT
 from tests.support.cluster import Namespace
 from tests.support.manual import run_page
+from tests.support.prometheus import scraping
 
 
 def run_demo(ns):
@@ -25,9 +26,11 @@ def stage():
     ns.remove()
 
 
-def test_the_demo_tells_its_story_the_tutorial_follows_and_it_can_start_again(stage, operator):
-    done = run_demo(stage)
-    assert done.returncode == 0, done.stdout + done.stderr + stage.dump()
+def test_the_demo_tells_its_story_the_tutorial_follows_and_it_can_start_again(stage, operator, tmp_path):
+    with scraping(tmp_path) as prometheus:
+        done = run_demo(stage)
+        assert done.returncode == 0, done.stdout + done.stderr + stage.dump()
+        prometheus.expect_the_demo(f"{stage.name}/shop")
     assert "remote: hedgerow: Fenced" in done.stdout
     assert "hedgerow_stale_submissions_total 1" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
