@@ -277,6 +277,11 @@ class Project:
         (folder / "ca.pem").write_text(self.server.ca)
         remote = self.url.replace(self.server.public_url, self.server.url)
         settings = [f"http.sslCAInfo={folder / 'ca.pem'}", "lfs.locksverify=false"]
+        # Gitea tells Git LFS to upload to its public address.
+        settings += [
+            "lfs.transfer.enablehrefrewrite=true",
+            f"url.{self.server.url}.insteadOf={self.server.public_url}",
+        ]
         login = remote.replace("://", f"://{PERSON}:{self.server.tokens[PERSON]}@")
         git(folder, "clone", "-q", *(f"--config={s}" for s in settings), login, "person", env=_TOOLS)
         run = partial(git, folder / "person", env=IDENTITY | _TOOLS)

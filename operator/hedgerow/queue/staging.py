@@ -1,20 +1,27 @@
 """Builds staging commits: one per candidate, each judged again on the one before it."""
 
 import functools
+import logging
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
+from subprocess import SubprocessError
 
 from cachetools import LRUCache
 
 from hedgerow import metrics
 from hedgerow.coordinator import review
 from hedgerow.gate.gate import Gate
-from hedgerow.gate.verdict import Ruling
+from hedgerow.gate.verdict import Rule, Ruling, Verdict, Violation
+from hedgerow.git.command import GitError
 from hedgerow.git.signing import Committer
+from hedgerow.git.transport import UpstreamError
 from hedgerow.ledger.ledger import Ledger
 from hedgerow.ledger.records import Candidate
+from hedgerow.ledger.refs import LedgerError
 from hedgerow.queue import trailers
 from hedgerow.queue.checks import Catalogue, Definition
+
+logger = logging.getLogger(__name__)
 
 _CACHED_STEPS = 20000
 _OWN_COMMITS = 50
@@ -62,8 +69,19 @@ class Staging:
         key = (candidate.contract_digest, candidate.head, onto)
         if (step := self._steps.get(key)) is None:
             with metrics.GATE_DURATION.labels(self._repository).time():
-                step = self._steps[key] = self._build(candidate, onto)
+                step = self._steps[key] = self._build_or_reject(candidate, onto)
         return step
+
+    def _build_or_reject(self, candidate: Candidate, onto: str) -> Step:
+        """One odd candidate must not stop the repository. What is the machine's fault is tried again."""
+        try:
+            return self._build(candidate, onto)
+        except (OSError, GitError, LedgerError, UpstreamError, SubprocessError, MemoryError):
+            raise
+        except Exception as error:
+            logger.exception("cannot stage %s", candidate.name, extra={"repository": self._repository})
+            violation = Violation(Rule.UNREADABLE, "", f"The change cannot be staged: {error!r:.300}.")
+            return Step(Ruling(Verdict.REJECT, (violation,)), ())
 
     def _build(self, candidate: Candidate, onto: str) -> Step:
         objects, claim, policy = (
