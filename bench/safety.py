@@ -165,6 +165,9 @@ def land(folder, url, report, more):
         [_task(name) for name in core.ledger.claims], remote.fetch(known), RepositoryStatus(), time.time()
     )
     ledger, work = core.ledger, Repo(core.directory)
+    # The holders' commits are written straight into the ledger, by a tool that a kill leaves blocked.
+    for leftover in core.directory.glob("objects/pack/*.keep"):
+        leftover.unlink()
     report("open")
     while more or ledger.live():
         for _ in range(2 - len(ledger.live()) if more else 0):

@@ -162,8 +162,13 @@ def _current_and_inside(ledger, landings, proofs, claims):
                 yield f"stale: {subject} was submitted under one policy and accepted under another"
 
 
+def _passed(result, receipt):
+    """The target may have been tested again since, and only a check's last result is kept."""
+    return result is not None and (result["passed"] or result["at"] > receipt["at"])
+
+
 def _tested(ledger, landings, proofs):
-    passed = {(r["tree"], r["definition"]) for r in ledger.records("results/") if r["passed"]}
+    results = {(r["tree"], r["definition"]): r for r in ledger.records("results/")}
     always = {
         check["name"]
         for check in ledger.records("policy")[0]["checks"]
@@ -181,7 +186,7 @@ def _tested(ledger, landings, proofs):
         for commit, _, receipt in batch:
             checks = receipt.get("checks", ())
             if always - {c["name"] for c in checks} or any(
-                (tested, c["definition"]) not in passed for c in checks
+                not _passed(results.get((tested, c["definition"])), receipt) for c in checks
             ):
                 yield f"tested: {commit} lacks a pass on {tested}"
 

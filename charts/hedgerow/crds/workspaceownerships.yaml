@@ -285,7 +285,7 @@ spec:
                 type: array
                 items:
                   maxLength: 8192
-                  minLength: 1
+                  pattern: ^[^\x00]+$
                   type: string
               requiredChecks:
                 description: Checks of the repository that must run, whatever paths change.

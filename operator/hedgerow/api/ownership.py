@@ -94,7 +94,7 @@ class OwnershipSpec(Model):
     outputs: Annotated[tuple[Output, ...], Field(max_length=100)] = ()
     """Artifacts that it must hand in."""
     acceptance: Annotated[
-        tuple[Annotated[str, Field(min_length=1, max_length=8192)], ...], Field(max_length=20)
+        tuple[Annotated[str, Field(max_length=8192, pattern=r"^[^\x00]+$")], ...], Field(max_length=20)
     ] = ()
     """Shell commands that must pass on the merged tree."""
     required_checks: Annotated[tuple[Name, ...], Field(max_length=100)] = ()

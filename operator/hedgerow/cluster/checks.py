@@ -15,6 +15,7 @@ from hedgerow.queue.landing import Run
 
 _LOG_SECONDS = 20
 _MAX_PAUSE_SECONDS = 60
+_SETBACKS_BEFORE_OTHERS_GO = 3
 
 
 class Checks:
@@ -52,6 +53,9 @@ class Checks:
             for id, run in wanted.items()
         )
         results = await asyncio.gather(*tending, return_exceptions=True)
+        for id, (count, *_) in list(self._setbacks[key.served].items()):
+            if count >= _SETBACKS_BEFORE_OTHERS_GO:
+                await engine.call(engine.queue.stalls, wanted[id])
         pending = [result for result in results if isinstance(result, Pending)]
         if obstacle := next((p.obstacle for p in pending if p.obstacle), ""):
             engine.problems["checks"] = Wait(

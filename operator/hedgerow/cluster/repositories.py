@@ -146,6 +146,8 @@ class Repositories:
                 await engine.decide_once()
                 context.closed.pop(key.served, None)
                 context.engines[key.served] = engine
+                # An edit that came during that round found no engine to tell.
+                engine.configure(served.spec, closed=served.invalid is not None)
                 self._revisit(key)
                 await engine.run()
             except UpstreamError as error:

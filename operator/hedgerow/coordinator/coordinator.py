@@ -54,6 +54,8 @@ class Coordinator:
         self.tasks: dict[str, Task] = {}
         self.waits: dict[str, Wait] = {}
         self.oldest_wait: float | None = None
+        self.queue_stopped_at = 0.0
+        """When nothing could last land, through no candidate's fault."""
         self.on_wait: Callable[[str], None] = lambda task: None
         self._pending: dict[str, Task] = {}
         self._unsettled = set(ledger.claims)
@@ -296,7 +298,7 @@ class Coordinator:
 
     def sweep(self, now: float) -> None:
         """Ends what has run out of time. Call it every second."""
-        self.leases.begin_sweep(now)
+        self.leases.awake(now)
         overdue: dict[str, list[Claim]] = defaultdict(list)
         for claim in list(self.ledger.claims.values()):
             if claim.signed or claim.workspaces:
@@ -327,6 +329,10 @@ class Coordinator:
             # Its successor cannot begin until then, so no time runs against that one.
             self.leases.renew(claim.attempt, now)
             return "holder" if gone or not any(map(is_lease, claim.resources)) else ""
+        # What it finished while the operator was away, it gets one lease to hand in.
+        back = self.leases.listening_since
+        if claim.state == State.HELD and claim.at < back and now - back <= claim.contract.lease_seconds:
+            return ""
         budget = task.spec.budget.total_seconds() if task and task.spec.budget else math.inf
         if claim.state == State.HELD and now - claim.granted_at > budget:
             return "budget"
@@ -336,7 +342,7 @@ class Coordinator:
             if now - claim.started_at > task.spec.timeout.total_seconds():
                 return "timeout"
         if claim.state == State.SUBMITTED and (candidate := self.ledger.queued.get(claim.candidate)):
-            waited = now - max(candidate.at, self.leases.listening_since)
+            waited = now - max(candidate.at, self.leases.listening_since, self.queue_stopped_at)
             if waited > self.spec.queue.deadline.total_seconds():
                 return "queue"
         return ""

@@ -1,15 +1,15 @@
 """When each attempt was last heard from. It lives in memory, so a heartbeat costs no write."""
 
-# Sweeps come every second. After a longer gap the operator stalled, and may have missed heartbeats.
+# `awake` is called every second. After a longer gap the operator stalled, and may have missed heartbeats.
 _STALL_SECONDS = 3
 
 
 class Leases:
-    """`renew` and `excuse_all` are called from the event loop, the rest from the ledger's thread."""
+    """Shared by the event loop and the ledger's thread."""
 
     def __init__(self, now: float) -> None:
         self._heard: dict[str, float] = {}
-        self._swept = now
+        self._awake = now
         self.listening_since = now
 
     def renew(self, attempt: str, now: float) -> None:
@@ -19,10 +19,10 @@ class Leases:
         """Gives every holder a full lease again, because the silence was ours."""
         self.listening_since = now
 
-    def begin_sweep(self, now: float) -> None:
-        if now - self._swept > _STALL_SECONDS:
+    def awake(self, now: float) -> None:
+        if now - self._awake > _STALL_SECONDS:
             self.excuse_all(now)
-        self._swept = now
+        self._awake = now
 
     def silence(self, attempt: str, since: float, now: float) -> float:
         return now - max(self._heard.get(attempt, 0), self.listening_since, since)

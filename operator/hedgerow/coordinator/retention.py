@@ -28,8 +28,9 @@ def expire(coordinator: Coordinator, now: float) -> None:
             drop.append(manifest)
         else:
             stored |= {a.digest for a in (*manifest.artifacts, manifest.transcript) if a}
+    in_use_since = min((candidate.submitted_at for candidate in ledger.queued.values()), default=now)
     for result in ledger.results.values():
-        if not ledger.queued and result.at < max(before, now - _RESULT_SECONDS):
+        if result.at < min(in_use_since, max(before, now - _RESULT_SECONDS)):
             drop.append(result)
         else:
             stored.add(result.log)

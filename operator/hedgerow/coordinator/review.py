@@ -79,7 +79,7 @@ def decide(coordinator: Coordinator, name: str, approvals: tuple[Approval, ...],
     candidate = candidate.but(approvals=(*candidate.approvals, *new))
     if rejection := next((a for a in new if a.decision == "Reject"), None):
         message = f"{rejection.by} rejected it: {rejection.message or 'no reason given'}"
-        cause = Cause("RejectedInReview", message, verdict=CandidatePhase.REJECTED)
+        cause = Cause("RejectedInReview", message, free=candidate.by_person, verdict=CandidatePhase.REJECTED)
         coordinator.end_attempt(ledger.claims[candidate.task], cause, now, candidate)
         return
     if candidate.phase == CandidatePhase.NEEDS_REVIEW:

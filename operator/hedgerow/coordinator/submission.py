@@ -111,6 +111,13 @@ class Submissions:
         )
         if claim is None or (base, generation, digest) != current:
             return self._fence(candidate, now)
+        if (
+            claim.state == State.SUBMITTED
+            and candidate.by_person
+            and not self._ledger.candidates[claim.candidate].by_person
+        ):
+            message = f"the task's own candidate, {claim.candidate}, is undecided; reject that one first"
+            return Answer(ok=False, reason="AlreadySubmitted", message=message)
         # Until it is approved it must not cost the task anything, so a refusal ends only the candidate.
         ruling = self._gate.judge(claim.contract, terms.policy, spec.head, self._ledger.target)
         if cause := review.refusal(ruling):

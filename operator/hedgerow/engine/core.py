@@ -100,8 +100,14 @@ class Core:
     def decide(self, now: float) -> bool:
         """Policy and cancels come before any fence. True if there is more to decide at once."""
         apply_policy(self.coordinator, now)
-        self.queue.step(now)
-        return self.coordinator.grant(now)
+        try:
+            self.queue.step(now)
+        finally:
+            # A queue that cannot go on must not keep claims from being granted.
+            more = self.coordinator.grant(now)
+        if self.ledger.halt or self.queue.red or self.queue.closed or self.courier.error:
+            self.coordinator.queue_stopped_at = now
+        return more
 
     def close_ledger(self) -> None:
         self._opened.close()

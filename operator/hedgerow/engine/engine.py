@@ -107,8 +107,14 @@ class Engine(Core):
     def configure(self, spec: RepositorySpec, *, closed: bool = False) -> None:
         """`closed`: a newer spec cannot be read, and nothing may land under this one meanwhile."""
         self.spec = spec
-        self.queue.closed = closed
-        self._thread.submit(self.coordinator.configure, spec)
+        self.queue.closed |= closed
+
+        def apply() -> None:
+            # Together, or a round that is already waiting could land under the policy before the bad one.
+            self.coordinator.configure(spec)
+            self.queue.closed = closed
+
+        self._thread.submit(apply)
         self._decide_now.set()
 
     def hear(self, hint: Hint) -> None:
@@ -187,6 +193,7 @@ class Engine(Core):
             for name in self.messengers:
                 loops.create_task(self._keep_sending(name))
             loops.create_task(self._keep_house())
+            loops.create_task(self._keep_listening())
 
     async def _guarded(self, loop: str, work: Awaitable[object]) -> bool:
         try:
@@ -201,6 +208,12 @@ class Engine(Core):
         else:
             self.problems.pop(loop, None)
         return loop not in self.problems
+
+    async def _keep_listening(self) -> None:
+        """Heartbeats arrive on this loop, so a busy ledger's thread is no reason to excuse anyone."""
+        while True:
+            self.coordinator.leases.awake(now())
+            await asyncio.sleep(1)
 
     async def _keep_deciding(self) -> None:
         swept = 0.0
@@ -263,4 +276,6 @@ class Engine(Core):
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
+        # Not `wait_for`: on Python 3.11 it swallows a cancel that meets the event.
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -2,9 +2,11 @@
 
 import asyncio
 import re
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from aiohttp import web
+from cachetools import LRUCache
 
 from hedgerow.contract.workspace import SNAPSHOT_REF, WORK_REF, Answer
 from hedgerow.engine.engine import Engine
@@ -17,11 +19,15 @@ from hedgerow.ledger.refs import ABSENT
 routes = web.RouteTableDef()
 
 MAX_FETCH_REQUEST_BYTES = 32 * 2**20
+MAX_PUSHED_BYTES = 5 * 2**30
 _MAX_PUSH_LINES = 10000
 _FLUSH = b"0000"
 _CAPABILITIES = b"report-status report-status-v2 side-band-64k quiet ofs-delta object-format=sha1"
 _COMMAND = re.compile(rb"[0-9a-f]{40} ([0-9a-f]{40}) ([^\0\n ]{1,1024})\n?(?:\0(.*))?", re.DOTALL)
 _STORED = {SNAPSHOT_REF.encode(): "snapshot", WORK_REF.encode(): "head"}
+
+# By attempt, whose id is random. A restart forgets it, which only costs disk.
+_pushed: LRUCache[str, int] = LRUCache(100_000)
 
 
 def _line(data: bytes) -> bytes:
@@ -139,13 +145,24 @@ def _band(number: bytes, data: bytes) -> bytes:
     return b"".join(_line(number + data[start : start + 65000]) for start in range(0, len(data), 65000))
 
 
+async def _counted(request: web.Request, attempt: str) -> AsyncIterator[bytes]:
+    async for block in request.content.iter_any():
+        _pushed[attempt] = _pushed.get(attempt, 0) + len(block)
+        yield block
+
+
 async def _accept(
     request: web.Request, engine: Engine, attempt: str, head: str, stored: str | None
 ) -> Answer:
     try:
         header = await request.content.readexactly(12)
+        if int.from_bytes(header[8:]) and _pushed.get(attempt, 0) >= MAX_PUSHED_BYTES:
+            await request.release()
+            message = f"an attempt may push {MAX_PUSHED_BYTES >> 30} GiB in all; its earlier pushes are kept"
+            return Answer(ok=False, reason="TooMuchPushed", message=message)
         if int.from_bytes(header[8:]):
-            await pack.take(engine.directory, header, request.content.iter_any())
+            grown = await pack.take(engine.directory, header, _counted(request, attempt))
+            _pushed[attempt] = _pushed.get(attempt, 0) + grown
     except asyncio.IncompleteReadError:
         return Answer(ok=False, reason="BadPack", message="the push ended before its pack")
     except GitError as error:

@@ -44,7 +44,7 @@ class PushRefused(UpstreamError):
 
 def locate(url: str) -> tuple[str, str, str]:
     """The host, the port with its colon, and the repository's path."""
-    host, port, path = re.split(r"(:\d+)?/|:", re.sub(r"^\w+://", "", url).split("@", 1)[-1], maxsplit=1)
+    host, port, path = re.split(r"(:\d+)?/|:", re.sub(r"^(\w+://)?([^@/:]*@)?", "", url), maxsplit=1)
     return host, port or "", re.sub(r"\.git$", "", path.strip("/"), flags=re.IGNORECASE)
 
 

@@ -1,8 +1,9 @@
 """Takes the batch to the upstream, and comes back with its tip. Only what is read back counts."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from hedgerow.api.candidate import CandidatePhase
 from hedgerow.coordinator.coordinator import Cause, Coordinator
 from hedgerow.forge.link import Link
 from hedgerow.forge.webhook import Hint, Pushed
@@ -10,8 +11,12 @@ from hedgerow.git.transport import PushRefused, UpstreamError
 from hedgerow.ledger.records import Candidate, Receipt
 from hedgerow.queue.delivery import Delivery
 from hedgerow.queue.planner import Plan
+from hedgerow.queue.refusals import Refusals
 from hedgerow.queue.route import pause
 from hedgerow.queue.trials import Snapshot
+
+# With the pauses between them, this many take some minutes.
+_REFUSALS_BEFORE_HALT = 8
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Courier:
         # After a restart, a push of the batch may still be on its way.
         self._outcome_unknown = self._ledger.in_flight
         self._failures = 0
+        self._refusals = Refusals()
         self._land_after = self._look_after = 0.0
         self._heard = ""
         self._left_with: object = None
@@ -45,9 +51,12 @@ class Courier:
         """A batch in flight is never called back."""
 
     def waiting(self, now: float) -> Mapping[str, Candidate]:
-        return self._ledger.queued
+        return self._refusals.eligible(self._ledger.queued)
 
     def plan(self, snapshot: Snapshot) -> Plan:
+        if suspects := self._refusals.suspects:
+            singly = [replace(entry, alone=entry.alone or entry.id in suspects) for entry in snapshot.waiting]
+            snapshot = replace(snapshot, waiting=singly)
         return self._planner(snapshot)
 
     def takes(self, now: float) -> bool:
@@ -81,9 +90,30 @@ class Courier:
             self._outcome_unknown |= not isinstance(error, PushRefused)
         return Trip(target, queue, link.remote.fetch((target, queue)), error)
 
+    def _learn(self, trip: Trip, batch: list[str], now: float) -> None:
+        ledger, error = self._ledger, trip.error
+        if ledger.candidates[batch[0]].phase == CandidatePhase.LANDED:
+            self._refusals.landed()
+        elif isinstance(error, PushRefused) and trip.tip == trip.target:
+            if ledger.in_flight and self._failures >= _REFUSALS_BEFORE_HALT:
+                self._delivery.give_up(str(error), now)
+            elif (
+                not ledger.in_flight
+                and error.reason == "PushRefused"
+                and (name := self._refusals.refused(batch))
+            ):
+                cause = Cause(
+                    "PushRefused", f"the upstream refuses it: {error}", verdict=CandidatePhase.REJECTED
+                )
+                self.send_back(ledger.candidates[name], cause, now)
+        self._refusals.keep({claim.candidate for claim in ledger.live()})
+
     def settle(self, trip: Trip, now: float) -> None:
         carried = trip.queue != trip.target
+        batch = [candidate.name for _, candidate in self._delivery.batch()] if carried else []
         self._delivery.observe(trip.tip, now, refused=carried and not self._outcome_unknown)
+        if batch:
+            self._learn(trip, batch, now)
         if not self._ledger.in_flight:
             self._outcome_unknown = False
         # A refusal because someone else pushed first is no fault: the batch is simply tested again.

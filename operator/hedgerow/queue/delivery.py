@@ -12,6 +12,8 @@ from hedgerow.ledger.ledger import Record, Transition
 from hedgerow.ledger.records import Candidate, Claim, Halt, Receipt, State
 from hedgerow.queue import trailers
 
+_STUCK = "DeliveryStuck"
+
 
 def landed(coordinator: Coordinator, claim: Claim, candidate: Candidate, now: float) -> list[Record]:
     """What files a receipt and frees its claim."""
@@ -81,10 +83,13 @@ class Delivery:
         """`refused`: the upstream said no to the batch, and no earlier push of it has an unknown outcome."""
         ledger = self._ledger
         self._confirm(tip, now)
-        if ledger.in_flight and (refused or tip != ledger.target):
+        acknowledged = ledger.halt is not None and ledger.halt.token == self._coordinator.spec.acknowledge
+        if ledger.in_flight and (refused or acknowledged or tip != ledger.target):
             self._unwind(now)
         if ledger.halt:
-            if ledger.halt.token == self._coordinator.spec.acknowledge and not ledger.delivering:
+            if ledger.halt.reason == _STUCK and not ledger.in_flight:
+                ledger.commit(Transition("resume", drop=[ledger.halt]), now)
+            elif acknowledged and not ledger.delivering:
                 resume = Transition(
                     "resume", self._learnt(tip, ledger.target, now), [ledger.halt], target=tip
                 )
@@ -94,6 +99,13 @@ class Delivery:
                 ledger.commit(Transition("halt", [halt]), now)
             else:
                 ledger.commit(Transition("follow", target=tip, queue=tip), now)
+
+    def give_up(self, said: str, now: float) -> None:
+        """The batch is refused again and again, but an earlier push may yet arrive. A person decides."""
+        if not self._ledger.halt:
+            message = f"The upstream refuses the batch, and an earlier push got no answer: {said}."
+            halt = Halt(reason=_STUCK, message=message, token=secrets.token_hex(4))
+            self._ledger.commit(Transition("halt", [halt]), now)
 
     def _unexplained(self, tip: str) -> Halt | None:
         target = self._ledger.target
@@ -135,7 +147,7 @@ class Delivery:
                 )
         return records
 
-    def _batch(self) -> Sequence[tuple[Claim, Candidate]]:
+    def batch(self) -> Sequence[tuple[Claim, Candidate]]:
         accepted = [claim for claim in self._ledger.live() if claim.state == State.ACCEPTED]
         return [(claim, self._ledger.candidates[claim.candidate]) for claim in accepted]
 
@@ -144,7 +156,7 @@ class Delivery:
         ledger = self._ledger
         if not (ledger.in_flight and ledger.objects.is_ancestor(ledger.queue, tip)):
             return
-        batch, transition = self._batch(), Transition("land", target=ledger.queue)
+        batch, transition = self.batch(), Transition("land", target=ledger.queue)
         for claim, candidate in batch:
             transition.write += landed(self._coordinator, claim, candidate, now)
         ledger.commit(transition, now)
@@ -152,7 +164,7 @@ class Delivery:
 
     def _unwind(self, now: float) -> None:
         transition = Transition("unwind", queue=self._ledger.target)
-        for claim, candidate in self._batch():
+        for claim, candidate in self.batch():
             transition.write += [
                 claim.but(state=State.SUBMITTED, at=now),
                 candidate.but(phase=CandidatePhase.QUEUED, at=now, receipt=None),

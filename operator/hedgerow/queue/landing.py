@@ -15,12 +15,12 @@ from hedgerow.api.pods import Check
 from hedgerow.coordinator import review
 from hedgerow.coordinator.coordinator import Cause, Coordinator
 from hedgerow.ledger import records
-from hedgerow.ledger.ledger import Transition
-from hedgerow.ledger.records import Candidate, CheckReceipt, Receipt, Result
+from hedgerow.ledger.records import Candidate, CheckReceipt, Receipt
 from hedgerow.queue.checks import Definition
 from hedgerow.queue.dependants import behind
 from hedgerow.queue.order import ordered
 from hedgerow.queue.planner import Plan
+from hedgerow.queue.results import Results, Staged, subject
 from hedgerow.queue.route import Route
 from hedgerow.queue.staging import Staging, Step
 from hedgerow.queue.trials import (
@@ -40,6 +40,7 @@ Planner = Callable[[Snapshot], Plan]
 
 # A red target may have been a long flake, or an outside service that is back.
 _RED_RETEST_SECONDS = 300
+_STALLED_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,6 @@ class Run:
         return self.definition.check
 
 
-@dataclass(frozen=True)
-class _Staged:
-    commit: str
-    tree: str
-    checks: tuple[Definition, ...]
-
-
-def _subject(on: Run | _Staged, check: Definition) -> str:
-    """A Job's result holds for a tree, and the forge's for one commit."""
-    return on.tree if check.check else on.commit
-
-
 class Queue:
     def __init__(self, coordinator: Coordinator, staging: Staging, route: Callable[[], Route]) -> None:
         self._coordinator = coordinator
@@ -78,9 +67,11 @@ class Queue:
         self._staging = staging
         self._terms = self._ledger.terms
         self._trials: list[Trial] = []
-        self._staged: dict[tuple[str, Members], _Staged] = {}
+        self._staged: dict[tuple[str, Members], Staged] = {}
         # A candidate that does not merge with others waits until the head moves or one of them leaves.
         self._deferred: dict[str, tuple[str, Members]] = {}
+        self._stalled: dict[str, float] = {}
+        self._results = Results(self._ledger)
         self._bad_rate = INITIAL_BAD_RATE
         self._red_tested = 0.0
         self.runs: tuple[Run, ...] = ()
@@ -92,24 +83,29 @@ class Queue:
         """Set while the policy that should be in force cannot be read."""
 
     def awaits(self, run: Run) -> bool:
-        return not self._passed(run, run.definition) and run.number > self._failures(run, run.definition)
+        return not self._results.passed(run, run.definition) and run.number > self._results.failures(
+            run, run.definition
+        )
 
     def report(self, run: Run, passed: bool, log: str, now: float) -> None:
         """Records a result. `log` is the digest of its log."""
         if not self.awaits(run):
             return
-        failures = self._failures(run, run.definition)
-        result = Result(
-            tree=_subject(run, run.definition),
-            definition=run.definition.digest,
-            passed=passed,
-            failures=failures + (not passed),
-            log=log,
-            at=now,
-        )
-        self._ledger.commit(Transition("result", [result]), now)
-        if passed and failures:
+        if passed and self._results.failures(run, run.definition):
             metrics.FLAKY_CHECKS.labels(self._coordinator.name).inc()
+        self._results.record(run, run.definition, passed, log, now)
+
+    def stalls(self, run: Run, now: float) -> None:
+        """A run keeps ending with no result. Nobody is blamed, but the others need not wait for it."""
+        head, members = next(
+            (key for key, staged in self._staged.items() if staged.commit == run.commit), ("", ())
+        )
+        for name in members:
+            step = self._staging.step(self._ledger.candidates[name], head)
+            if run.definition in step.checks:
+                self._stalled[name] = now + _STALLED_SECONDS
+                return
+            head = step.commit or head
 
     def step(self, now: float) -> None:
         if self._terms is not self._ledger.terms:
@@ -120,16 +116,17 @@ class Queue:
         running = {(t.head, t.members): t for t in self._trials if t.state is State.RUNNING}
         self._staged = {key: self._staged[key] for key in running}
         runs = {
-            (_subject(staged, check), check): Run(
-                staged.tree, check, self._failures(staged, check) + 1, staged.commit, key[1]
+            (subject(staged, check), check): Run(
+                staged.tree, check, self._results.failures(staged, check) + 1, staged.commit, key[1]
             )
             for key, staged in self._staged.items()
-            for check in self._unsettled(running[key], staged)
+            for check in self._results.unsettled(running[key], staged)
         }
         self.runs = tuple(run for run in runs.values() if run.definition.check)
         self.on_forge = tuple(run for run in runs.values() if not run.definition.check)
         if not (self._ledger.queued or self._ledger.pulls):
             self._staging.clear()
+            self._results.failed_on.clear()
 
     def _act(self, now: float) -> bool:
         """One round of planning. True if it changed something that the planner should see."""
@@ -144,8 +141,7 @@ class Queue:
         self.red = plan.red
         if not (self._ledger.in_flight or self._ledger.halt or self.closed):
             if plan.blame:
-                for trial in plan.blame:
-                    self._blame(trial, now)
+                self._blame(plan.blame[0], now)
                 return True
             if plan.land and self._route().takes(now):
                 self._land(plan.land, now)
@@ -155,6 +151,10 @@ class Queue:
                 return True
             self._staged[head, members] = staged
             self._trials = started(self._trials, head, members)
+            if not plan.start:
+                # The ledger remembers more failures than this process has seen.
+                runs = 1 + max((self._results.failures(staged, check) for check in staged.checks), default=0)
+                self._trials[-1] = replace(self._trials[-1], runs=runs)
         return any(self._updated(trial) is not trial for trial in self._trials)
 
     def _retest(self, head: str, now: float) -> list[Members]:
@@ -175,22 +175,29 @@ class Queue:
             for name, (on, others) in self._deferred.items()
             if on == head and (all(other in queued for other in others) if others else self._ledger.in_flight)
         }
+        self._stalled = {
+            name: until for name, until in self._stalled.items() if until > now and name in queued
+        }
         if not queued:
             return []
+        # On a red target those ahead of it may never leave, and it may be the fix.
+        held_back = {name for name, (_, others) in self._deferred.items() if not (others and self.red)}
+        if queued.keys() - held_back - self._stalled.keys():
+            held_back |= self._stalled.keys()
         dependants, chain = behind(tasks[name] for name in self._coordinator.waits if name in tasks)
         entries = (
             Entry(
                 id=candidate.name,
                 since=candidate.submitted_at,
                 priority=tasks[candidate.task].spec.priority,
-                alone=candidate.alone,
+                alone=candidate.alone or candidate.name in self._deferred,
                 risk=5 * math.log2(1 + candidate.changed)
                 + 5 * len(self._ledger.claims[candidate.task].resources),
                 dependants=dependants[candidate.task],
                 critical_path=chain[candidate.task],
             )
             for candidate in queued.values()
-            if candidate.name not in self._deferred
+            if candidate.name not in held_back
         )
         return ordered(entries, self._coordinator.spec.queue.order)
 
@@ -220,59 +227,38 @@ class Queue:
             cause = Cause("NoChange", message, then=records.State.FAILED, verdict=CandidatePhase.REJECTED)
         self._route().send_back(candidate, cause, now)
 
-    def _stage(self, head: str, members: Members, now: float) -> _Staged | None:
+    def _stage(self, head: str, members: Members, now: float) -> Staged | None:
         if (steps := self._steps(head, members, now)) is None:
             return None
         commit = (steps[-1].commit if steps else None) or head
         checks = [check for step in steps for check in step.checks] if steps else self._staging.catalogue.all
-        return _Staged(commit, self._ledger.objects.tree_of(commit), tuple(dict.fromkeys(checks)))
-
-    def _result(self, on: Run | _Staged, check: Definition) -> Result | None:
-        return self._ledger.results.get((_subject(on, check), check.digest))
-
-    def _passed(self, on: Run | _Staged, check: Definition) -> bool:
-        return (result := self._result(on, check)) is not None and result.passed
-
-    def _failures(self, on: Run | _Staged, check: Definition) -> int:
-        return result.failures if (result := self._result(on, check)) else 0
-
-    def _unsettled(self, trial: Trial, staged: _Staged) -> list[Definition]:
-        return [
-            c for c in staged.checks if not self._passed(staged, c) and self._failures(staged, c) < trial.runs
-        ]
+        tree = self._ledger.objects.tree_of(commit)
+        inherited = self._results.failed_on.get(tree, ()) if steps else ()
+        return Staged(commit, tree, tuple(dict.fromkeys((*checks, *inherited))))
 
     def _updated(self, trial: Trial) -> Trial:
         if trial.state is not State.RUNNING:
             return trial
-        staged = self._staged[trial.head, trial.members]
-        unsettled = self._unsettled(trial, staged)
-        failed = [c for c in staged.checks if c not in unsettled and not self._passed(staged, c)]
-        # One failure is enough to split a pool. Blame needs to know every check that fails.
-        if unsettled and not (failed and len(trial.members) > 1):
-            return trial
-        return replace(
-            trial,
-            state=State.FAILED if failed else State.PASSED,
-            failed=frozenset(check.label for check in failed),
-            own_failed=any(check.own for check in failed),
-            skipped=frozenset(
-                c.label
-                for c in self._staging.catalogue.all
-                if c not in failed and not self._passed(staged, c)
-            ),
+        return self._results.updated(
+            trial, self._staged[trial.head, trial.members], self._staging.catalogue.all
         )
 
     def _blame(self, trial: Trial, now: float) -> None:
         if (staged := self._stage(trial.head, trial.members, now)) is None:
             return
-        failed = [check for check in staged.checks if not self._passed(staged, check)]
-        head = _Staged(trial.head, self._ledger.objects.tree_of(trial.head), ())
-        at_fault = [check for check in failed if check.own or self._passed(head, check)] or failed
-        results = [(check, self._result(staged, check)) for check in at_fault]
+        failed = [check for check in staged.checks if not self._results.passed(staged, check)]
+        head = Staged(trial.head, self._ledger.objects.tree_of(trial.head), ())
+        at_fault = [check for check in failed if check.own or self._results.passed(head, check)] or failed
+        if not at_fault or self._results.doubt(head, staged, at_fault, now):
+            outdated = (trial.head, () if at_fault else trial.members)
+            self._trials = [other for other in self._trials if (other.head, other.members) != outdated]
+            return
+        results = [(check, self._results.of(staged, check)) for check in at_fault]
         logs = [f"--- {c.label}\n{self._ledger.artifacts.tail(r.log)}" for c, r in results[:3] if r]
         message = f"{', '.join(check.label for check in at_fault)} failed with it on {trial.head[:12]}"
         cause = Cause("CheckFailed", message, log="\n".join(logs), verdict=CandidatePhase.NEEDS_REPLAN)
         self._route().send_back(self._ledger.candidates[trial.members[0]], cause, now)
+        self._results.forgive(staged, failed, now)
         self._bad_rate = next_bad_rate(self._bad_rate, bad=True)
 
     def _land(self, trial: Trial, now: float) -> None:
@@ -280,7 +266,7 @@ class Queue:
             steps, staged = self._steps(trial.head, trial.members, now), None
             if steps is None or (staged := self._stage(trial.head, trial.members, now)) is None:
                 return
-            results = {check: self._result(staged, check) for check in staged.checks}
+            results = {check: self._results.of(staged, check) for check in staged.checks}
             checks = tuple(
                 CheckReceipt(
                     name=check.label, definition=check.digest, log=result.log, flaky=result.failures > 0
