@@ -87,7 +87,8 @@ class Tokens:
         try:
             self.pods_changed()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(event.wait(), _POLL_SECONDS)
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await event.wait()
         finally:
             self._waiting.pop(pod, None)
         with contextlib.suppress(Unverifiable):
