@@ -102,7 +102,14 @@ def test_what_the_users_own_git_ignores_is_not_submitted(local, tmp_path, monkey
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     local.task("a", paths=["src"])
-    assert run(local, "a", "echo new | tee src/a.txt src/.env .DS_Store") == 0
+    assert (
+        run(
+            local,
+            "a",
+            "mkdir .claude; echo new | tee src/a.txt src/.env .DS_Store .claude/settings.local.json",
+        )
+        == 0
+    )
     assert local.upstream.files(local.until(lambda: local.claim("a").commit)) == sorted(FILES)
 
 

@@ -144,9 +144,14 @@ def _ignore_as_the_user_does(workspace: Path) -> None:
     command = ["git", "config", "--type=path", f"--default={usual}", "--get", "core.excludesFile"]
     named = subprocess.run(command, cwd=workspace, env=users_environment(), stdout=subprocess.PIPE).stdout
     exclude = workspace / ".git/info/exclude"
-    if (file := workspace / os.fsdecode(named.removesuffix(b"\n"))).is_file():
-        # First, because git ranks the user's file lowest.
-        exclude.write_bytes(file.read_bytes() + b"\n" + exclude.read_bytes())
+    file = workspace / os.fsdecode(named.removesuffix(b"\n"))
+    # First, because git ranks the user's file lowest. Claude Code saves a person's permissions in the clone.
+    lists = (
+        file.read_bytes() if file.is_file() else b"",
+        b"/.claude/settings.local.json",
+        exclude.read_bytes(),
+    )
+    exclude.write_bytes(b"\n".join(lists))
 
 
 def users_environment() -> dict[str, str]:
