@@ -41,7 +41,26 @@ def go(body, name=""):
     return f'package main\n\nimport {name} "example.com/m/lib"\n\nfunc g() {{ {body} }}\n'
 
 
+HEIR = "from pkg import K\nclass S(K):\n    def __init__(self):\n        super().%s\n"
+AWAITS = "from pkg import f\nasync def g():\n    await f(1)\n"
+ENUM = "import enum\nclass E(str, enum.Enum):\n    A = 'a'\n    B = 'b'\n"
+TS_HEIR = "import { K } from './lib'\nclass S extends K {\n  constructor() { super(1); super.m(1) }\n}\n"
+GO_PAIR = GO.replace(") int {", ") (n int, err error) {")
+
 BREAKS = {
+    "now async": ("py", PY, "async " + PY, "from pkg import f\nx = f(1)\n"),
+    "no longer async": ("py", "async " + PY, PY, AWAITS),
+    "lambda": ("py", "f = lambda a: a\n", "f = lambda a, b: a\n", "from pkg import f\nf(1)\n"),
+    "constructor through super": ("py", CLASS, CLASS.replace("self, a", "self, a, b"), HEIR % "__init__(1)"),
+    "method through super": ("py", CLASS, CLASS.replace(", x", ", x, y"), HEIR % "m(1)"),
+    "removed member of an enum": ("py", ENUM, ENUM.replace("B =", "C ="), "from pkg import E\nE.B\n"),
+    "ts: awaited with a type argument": ("ts", TS, TS_MORE, "import { f } from './lib'\nawait f<number>(1)\n"),
+    "ts: constructor through super": ("ts", TS_CLASS, TS_CLASS.replace("a: number", "a: number, b: number"), TS_HEIR),
+    "ts: method through super": ("ts", TS_CLASS, TS_CLASS.replace("x: number", ""), TS_HEIR),
+    "ts: removed member of an enum": ("ts", "export enum E { A, B = 2 }\n", "export enum E { A }\n", "import { E } from './lib'\nE.B\n"),
+    "go: another result": ("go", GO, GO_PAIR, go("x := lib.F(1)")),
+    "go: one result less": ("go", GO_PAIR, GO, go("var x, err = lib.F(1)")),
+    "go: a type argument": ("go", GO, GO_MORE, go("lib.F[int](1)")),
     "new required parameter": ("py", PY, PY_MORE, "from pkg.lib import f\nf(1)\n"),
     "renamed parameter": ("py", PY, PY.replace("b=", "c="), "import pkg.lib as l\nl.f(1, b=2)\n"),
     "removed parameter": ("py", PY, PY.replace(", b=1", ""), "import pkg.lib\npkg.lib.f(1, 2)\n"),
@@ -82,6 +101,14 @@ BREAKS = {
 }  # fmt: skip
 
 PASSES = {
+    "async all along": ("py", "async " + PY, "async " + PY.replace("b=1", "*, c=1"), AWAITS),
+    "now async, and awaited already": ("py", PY, "async " + PY, AWAITS),
+    "now async under a decorator": ("py", "@task\n" + PY, "@task\nasync " + PY, "from pkg import f\nf(1)\n"),
+    "super runs no constructor": ("py", CLASS.replace("self, a", "self"), CLASS, HEIR % "m(1)"),
+    "another member of an enum": ("py", ENUM, ENUM.replace("B =", "C ="), "from pkg import E\nE('a'), E.A.value, E.__members__\n"),
+    "ts: another member of an enum": ("ts", "export enum E { A, B }\n", "export enum E { A = 1, C }\n", "import { E } from './lib'\nE.A\n"),
+    "go: a result that nobody takes": ("go", GO, GO_PAIR, go("lib.F(1); defer lib.F(2)")),
+    "go: results that gain names": ("go", GO.replace(") int {", ") (int, int) {"), GO.replace("a int) int {", "b int) (x, y int) {"), go("x, y := lib.F(1)")),
     "new optional parameter": ("py", PY, PY.replace("b=1", "b=1, c=2"), "from pkg import f\nf(1, 2)\n"),
     "new body": ("py", PY, PY.replace("return a", "return b"), "from pkg import f\nf(1)\n"),
     "call that fits both": ("py", PY, PY.replace("b=1", "b"), "from pkg import f\nf(1, 2)\n"),

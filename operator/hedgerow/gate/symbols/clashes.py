@@ -61,7 +61,11 @@ def _broken(path: str, use: Use, own: Meanings, merged: Meanings) -> tuple[str, 
     if not old or not new or {item.wrappers for item in old[1]} != {item.wrappers for item in new[1]}:
         return None
     fitted = [signature for signature in old[1] if not signature.refusal(use.call)]
-    reasons = [signature.refusal(use.call) or _shifted(use.call, fitted, signature) for signature in new[1]]
+    call = use.call
+    reasons = [
+        signature.refusal(call) or _shifted(call, fitted, signature) or _awaiting(call, fitted, signature)
+        for signature in new[1]
+    ]
     if not fitted or not all(reasons):
         return None
     return new[0].path, new[0].definitions[0].line, new[0].name, f"changed: {reasons[0]}"
@@ -82,6 +86,13 @@ def _removed(was: Meaning) -> tuple[str, int, str, str] | None:
     if isinstance(was, Module) and was.files:
         return was.files[0], 1, EVERYTHING, "removed, moved or stopped exporting"
     return None
+
+
+def _awaiting(call: Call, fitted: list[Signature], new: Signature) -> str | None:
+    """A decorator can hide the difference, so only a function without one is judged."""
+    if new.wrappers or call.awaited == new.is_async or any(old.is_async == new.is_async for old in fitted):
+        return None
+    return "it is now async, and must be awaited" if new.is_async else "it is no longer async"
 
 
 def _shifted(call: Call, fitted: list[Signature], new: Signature) -> str | None:

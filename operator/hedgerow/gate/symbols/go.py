@@ -38,7 +38,8 @@ class Go(Language):
     long_quotes = (b"`",)
     names = frozenset({"identifier", "type_identifier", "package_identifier"})
     accesses = {"selector_expression": ("operand", "field"), "qualified_type": ("package", "name")}  # noqa: RUF012
-    calls = {"call_expression": "function", "composite_literal": "type"}  # noqa: RUF012
+    # The grammar takes `F[int](x)` for a conversion.
+    calls = {"call_expression": "function", "composite_literal": "type", "type_conversion_expression": "type"}  # noqa: RUF012
     transparent = frozenset({"parenthesized_expression", "pointer_type", "generic_type", "unary_expression"})
     scopes = frozenset(
         {
@@ -114,9 +115,11 @@ class Go(Language):
             else:
                 names += _names(parameter) or [f"#{len(names) + 1}"]
         result = part(node, "result")
+        results = 1 if result else 0
         if result and result.type == "parameter_list":
+            results = sum(len(_names(item)) or 1 for item in parts(result))
             result = part(first(result), "type")
-        signature = Signature(tuple(names), len(names), more_positional=more)
+        signature = Signature(tuple(names), len(names), more_positional=more, results=results)
         return Definition(line(node), raw(node), signature, returns=called(self.chain(result)))
 
     def _spec(self, spec: Node) -> Definition:
@@ -162,16 +165,30 @@ class Go(Language):
         return [(text(name), None, 0) for name in parts(part(scope, "alias"))]
 
     def call(self, node: Node) -> Call:
+        if node.type == "type_conversion_expression":
+            return Call(1, results=_results_taken(node))
         kinds = [argument.type for argument in parts(part(node, "arguments"))]
         if node.type == "composite_literal" or "variadic_argument" in kinds:
-            return Call(max(len(kinds) - 1, 0), spreads=True)
-        return Call(len(kinds))
+            return Call(max(len(kinds) - 1, 0), spreads=True, results=_results_taken(node))
+        return Call(len(kinds), results=_results_taken(node))
 
     def fields_set(self, node: Node) -> Iterable[Chain]:
         if node.type == "composite_literal" and (kind := self.chain(part(node, "type"))):
             for element in parts(part(node, "body")):
                 if (key := text(part(element, "key"))).isidentifier():
                     yield (*kind, CALLED, key)
+
+
+def _results_taken(call: Node) -> int | None:
+    """How many names an assignment or a declaration gives to what the call returns."""
+    values = call.parent
+    statement = values.parent if values and values.type == "expression_list" else None
+    if not statement or statement.type not in ("short_var_declaration", "assignment_statement", "var_spec"):
+        return None
+    # Counted in place: a list can be long, and this is asked for each of its calls.
+    if values and values.named_child_count > 1:
+        return None
+    return len(_names(statement) or parts(part(statement, "left")))
 
 
 def _names(node: Node) -> list[str]:

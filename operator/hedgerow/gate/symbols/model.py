@@ -15,6 +15,9 @@ class Call(NamedTuple):
     keywords: tuple[str, ...] = ()
     spreads: bool = False
     """It unpacks arguments, so `positional` and `keywords` are only the ones that are certain."""
+    awaited: bool = False
+    results: int | None = None
+    """In Go, how many values the caller takes, where that is plain to see."""
 
 
 class Signature(NamedTuple):
@@ -27,6 +30,9 @@ class Signature(NamedTuple):
     more_keywords: bool = False
     wrappers: str = ""
     """Decorators that may change it. Two signatures compare only under the same ones."""
+    is_async: bool = False
+    results: int | None = None
+    """Only Go declares their number."""
 
     def bound(self) -> "Signature":
         """Without the parameter that receives the instance."""
@@ -44,6 +50,8 @@ class Signature(NamedTuple):
         """Why the call does not fit, if it certainly does not."""
         if call.positional > len(self.positional) and not self.more_positional:
             return f"it takes at most {len(self.positional)} positional arguments, not {call.positional}"
+        if None not in (call.results, self.results) and call.results != self.results:
+            return f"its number of results is {self.results}, not {call.results}"
         for name in call.keywords:
             if name not in self.keywords and not self.more_keywords:
                 return f"it has no parameter `{name}`"

@@ -37,6 +37,7 @@ _COMPOUND = frozenset(
     | {"finally_clause", "with_statement", "for_statement", "while_statement", "ERROR"}
 )
 _EMPTY_BASES = frozenset({"object", "ABC", "Generic", "Protocol"})
+_ENUMS = frozenset({"Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"})
 _TARGETS = frozenset({"assignment", "augmented_assignment", "for_statement", "for_in_clause"})
 
 
@@ -133,7 +134,9 @@ class Python(Language):
                     self._fill_class(definition, inner, decorators)
             elif not any(map(_PROPERTY.search, decorators)):
                 wrappers = "".join(item for item in decorators if not _HARMLESS.match(item))
-                signature = _signature(part(inner, "parameters"))._replace(wrappers=wrappers)
+                signature = _signature(part(inner, "parameters"))._replace(
+                    wrappers=wrappers, is_async=inner.children[0].type == "async"
+                )
                 definition.signature = signature.bound() if "@classmethod" in decorators else signature
                 definition.takes_instance = nested and not {"@staticmethod", "@classmethod"} & {*decorators}
                 definition.returns = None if wrappers else self._instance(part(inner, "return_type"))
@@ -145,8 +148,10 @@ class Python(Language):
             while assignment and assignment.type == "assignment":
                 left, assignment = part(assignment, "left"), part(assignment, "right")
                 value = self.chain(assignment) if left and left.type == "identifier" and not nested else None
+                function = assignment and assignment.type == "lambda" and not nested
+                parameters = _signature(part(assignment, "parameters")) if function else None
                 for name in _targets(left):
-                    yield name, Definition(line(node), raw(node), value=value)
+                    yield name, Definition(line(node), raw(node), parameters, value=value)
 
     def _fill_class(self, definition: Definition, node: Node, decorators: list[str]) -> None:
         members: dict[str, list[Definition]] = {}
@@ -156,12 +161,12 @@ class Python(Language):
                 members.setdefault(name, []).append(member)
         for attribute in _ATTRIBUTE.findall(definition.text):
             members.setdefault(attribute.decode(), [Definition(definition.line)])
-        written = [
-            part(base, "value") if base.type == "subscript" else base
-            for base in parts(part(node, "superclasses"))
-        ]
-        bases = [self.chain(base) for base in written if text(base).rpartition(".")[2] not in _EMPTY_BASES]
+        bases = self._bases(node)
         kinds = [base[-1] if base else "" for base in bases]
+        if _ENUMS.intersection(kinds) and _ENUMS.issuperset(set(kinds) - {"str", "int"}):
+            # An enumeration's members are all in its body.
+            bases = []
+            members["__init__"] = [Definition(definition.line)]
         generated = [item for item in decorators if "dataclass" in item]
         if "__init__" not in members:
             if kinds in (["NamedTuple"], ["BaseModel"]) or (generated and not bases):
@@ -174,6 +179,13 @@ class Python(Language):
         definition.members = members
         definition.bases = (*bases, None) if "__getattr__" in members else tuple(bases)
 
+    def _bases(self, node: Node | None) -> list[Chain | None]:
+        written = [
+            part(base, "value") if base.type == "subscript" else base
+            for base in parts(part(node, "superclasses"))
+        ]
+        return [self.chain(base) for base in written if text(base).rpartition(".")[2] not in _EMPTY_BASES]
+
     def _instance(self, annotation: Node | None) -> Chain | None:
         found = re.fullmatch(r"""["']?(?:Optional\[)?([\w.]+)\]?(?: \| None)?["']?""", text(annotation))
         return called(tuple(found[1].split("."))) if found else None
@@ -181,7 +193,11 @@ class Python(Language):
     def bindings(self, node: Node) -> Iterable[Binding]:
         kind = node.type
         if kind in ("parameters", "lambda_parameters"):
-            owner = _class_of(node.parent)
+            holder = _class_of(node.parent)
+            owner = (text(part(holder, "name")),) if holder else None
+            if len(bases := self._bases(holder)) == 1:
+                # So `super()` reads as an instance of the base.
+                yield "super", bases[0], 0
             for place, parameter in enumerate(parts(node)):
                 name = _parameter_name(parameter)
                 known = {"self": called(owner), "cls": owner}.get(name) if place == 0 else None
@@ -200,13 +216,16 @@ class Python(Language):
             yield from ((item.local, item, 0) for item in self.imports(node))
 
     def call(self, node: Node) -> Call:
+        if text(part(node, "function")) == "super":
+            return Call(0, spreads=True)  # It runs no constructor, so it fits every one.
         arguments = part(node, "arguments")
+        awaited = node.parent is not None and node.parent.type == "await"
         if arguments and arguments.type == "generator_expression":
-            return Call(1)
+            return Call(1, awaited=awaited)
         kinds = [argument.type for argument in parts(arguments)]
         keywords = [text(part(item, "name")) for item in parts(arguments) if item.type == "keyword_argument"]
         spreads = kinds.count("list_splat") + kinds.count("dictionary_splat")
-        return Call(len(kinds) - len(keywords) - spreads, tuple(keywords), spreads > 0)
+        return Call(len(kinds) - len(keywords) - spreads, tuple(keywords), spreads > 0, awaited)
 
 
 def _statements(block: Node | None) -> Iterator[Node]:
@@ -225,7 +244,7 @@ def _targets(node: Node | None) -> list[str]:
     return [text(item) for item in below(node, ("attribute", "subscript")) if item.type == "identifier"]
 
 
-def _class_of(function: Node | None) -> Chain | None:
+def _class_of(function: Node | None) -> Node | None:
     """The top-level class that a function is a method of."""
     node = function
     kinds = []
@@ -233,7 +252,7 @@ def _class_of(function: Node | None) -> Chain | None:
     while node and (node := node.parent):
         owner = owner or (node if node.type == "class_definition" else None)
         kinds += [node.type] if node.type in ("class_definition", "function_definition") else []
-    return (text(part(owner, "name")),) if kinds == ["class_definition"] else None
+    return owner if kinds == ["class_definition"] else None
 
 
 def _parameter_name(node: Node) -> str:

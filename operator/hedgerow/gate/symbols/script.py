@@ -40,7 +40,7 @@ class Script(Language):
     constructor = "constructor"
     chunk = re.compile(rb"(?:@.*+\n(?:(?:[^A-Za-z_$@\n].*+)?\n)*+)*+.*+\n(?:(?:[^A-Za-z_$@\n].*+)?\n)*+")
     long_quotes = (b"`",)
-    names = frozenset({"identifier", "type_identifier", "shorthand_property_identifier", "this"})
+    names = frozenset({"identifier", "type_identifier", "shorthand_property_identifier", "this", "super"})
     accesses = {  # noqa: RUF012
         "member_expression": ("object", "property"),
         "nested_identifier": ("object", "property"),
@@ -49,6 +49,7 @@ class Script(Language):
     calls = {"call_expression": "function", "new_expression": "constructor"}  # noqa: RUF012
     transparent = frozenset(
         {"parenthesized_expression", "non_null_expression", "type_annotation", "generic_type"}
+        | {"await_expression"}  # The grammar reads `await f<T>()` as a call of `await f`.
     )
     scopes = _FUNCTIONS | {
         "class_body",
@@ -204,6 +205,9 @@ class Script(Language):
                 definition.returns = called(self.chain(part(node, "return_type")))
         elif node.type in _CLASSES:
             self._fill_class(definition, node)
+        elif node.type == "enum_declaration":
+            names = (text(part(item, "name") or item).strip("'\"") for item in parts(part(node, "body")))
+            definition.members = {name: [Definition(definition.line)] for name in names}
         else:
             definition.value = self.chain(node)
         return definition
@@ -220,6 +224,9 @@ class Script(Language):
         assigned = rb"(?:this\.|(?:private|public|protected|readonly) )(\w+)(?=\s*[=:?,)])"
         for attribute in re.findall(assigned, definition.text):
             members.setdefault(attribute.decode(), [Definition(definition.line)])
+        definition.members, definition.bases = members, self._bases(node)
+
+    def _bases(self, node: Node) -> tuple[Chain | None, ...]:
         bases: list[Chain | None] = []
         for child in parts(node):
             if child.type == "extends_type_clause":
@@ -228,7 +235,7 @@ class Script(Language):
                 child.type == "class_heritage" and (base := first(child)) and base.type != "implements_clause"
             ):
                 bases.append(self.chain(part(base, "value") or base))
-        definition.members, definition.bases = members, tuple(bases)
+        return tuple(bases)
 
     def _signature(self, function: Node) -> Signature:
         single = part(function, "parameter")
@@ -276,6 +283,7 @@ class Script(Language):
         if scope.type == "class_body" and owner and owner.parent:
             named = owner.parent.type in ("program", "export_statement") and text(part(owner, "name"))
             yield "this", called((named,)) if named else None, 0
+            yield "super", next(iter(self._bases(owner)), None), 0
         elif scope.type in _FUNCTIONS - {"arrow_function"} and owner and owner.type != "class_body":
             yield "this", None, 0
             if scope.type == "function_expression":
