@@ -88,6 +88,28 @@ def test_every_task_adds_to_one_changelog_and_each_addition_stays_whole(shop, be
     assert shop.judge({"CHANGELOG.md": start + entries[1]}, onto, **LOG).tree == tree
 
 
+def test_an_addition_never_brings_back_a_line_that_the_target_took_out(shop):
+    shop.given({"CHANGELOG.md": "# Changes\n\n- first\n- wrong\n"})
+    mended = {"CHANGELOG.md": "# Changes\n\n- first\n- right\n"}
+    beside = shop.judge({"CHANGELOG.md": "# Changes\n\n- first\n- wrong\n- mine\n"}, mended, **LOG)
+    assert outcome(beside) == ("Replan", ("conflict", "CHANGELOG.md"))
+    apart = shop.judge({"CHANGELOG.md": "# Changes\n- mine\n\n- first\n- wrong\n"}, mended, **LOG)
+    assert shop.read(apart.tree, "CHANGELOG.md") == "# Changes\n- mine\n\n- first\n- right\n"
+
+
+@pytest.mark.parametrize("before", ["last", "a\nlast", "a\r\nlast"])
+@pytest.mark.parametrize("ours", ["\n", "\r\n"])
+@pytest.mark.parametrize("theirs", ["\n", "\r\n"])
+def test_an_unfinished_last_line_may_be_given_either_ending_and_is_kept_once(shop, before, ours, theirs):
+    shop.given({"CHANGELOG.md": before})
+    head, onto = ({"CHANGELOG.md": f"{before}{end}{line}{end}"} for end, line in ((ours, "x"), (theirs, "y")))
+    ruling = shop.judge(head, onto, **LOG)
+    assert outcome(ruling) == ACCEPT
+    assert shop.read(ruling.tree, "CHANGELOG.md").split() == [*before.split(), "y", "x"]
+    amended = shop.judge({"CHANGELOG.md": f"{before}ing{ours}"}, **LOG)
+    assert outcome(amended) == ("Reject", ("append-only", "CHANGELOG.md"))
+
+
 def test_an_empty_change_and_one_that_the_target_has_are_accepted_and_change_nothing(shop):
     change = {"mine/a.txt": TOP, "mine/uv.lock": "x"}
     head = shop.commit(change, shop.base)

@@ -53,6 +53,9 @@ def _merge_file(objects: Objects, old: Entry | None, current: Entry, new: Entry,
         if text.only_adds(ours, theirs):
             return Entry(mode, current.id)
         # Or an unfinished last line counts as changed by both sides, and is kept twice.
-        base, theirs, ours = map(text.terminated, (base, theirs, ours))
+        base, theirs, ours = text.ended_alike(base, theirs, ours)
     merged = text.merge(base, theirs, ours, union)
-    return None if merged is None else Entry(mode, objects.write_blob(merged))
+    # Beside an addition, a union brings back the lines that the target changed or removed.
+    if merged is None or (union and text.adds_more(theirs, merged, than=(base, ours))):
+        return None
+    return Entry(mode, objects.write_blob(merged))

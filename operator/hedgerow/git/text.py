@@ -1,6 +1,7 @@
 """Files as lines. Content alone says what is text; attributes have no say."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -33,11 +34,33 @@ def terminated(data: bytes) -> bytes:
     return data + (b"\r\n" if b"\r\n" in data else b"\n")
 
 
+def ended_alike(base: bytes, theirs: bytes, ours: bytes) -> tuple[bytes, bytes, bytes]:
+    """All three terminated, with the unfinished last line of `base` ended as `theirs` ends it."""
+    theirs, ours = terminated(theirs), terminated(ours)
+    if last := base.rpartition(b"\n")[2]:
+        spellings = (last, last + b"\r")
+        ended = next((line for line in reversed(theirs.split(b"\n")) if line in spellings), last)
+        lines = ours.split(b"\n")
+        if places := [place for place, line in enumerate(lines) if line in spellings]:
+            lines[places[-1]] = ended
+        base, ours = base.removesuffix(last) + ended + b"\n", b"\n".join(lines)
+    return base, theirs, ours
+
+
 def only_adds(old: bytes, new: bytes) -> bool:
     """Whether every old line is still there, in order."""
-    old, new = terminated(old), terminated(new)
-    remaining = iter(new.split(b"\n"))
-    return all(line in remaining for line in old.split(b"\n"))
+    *lines, unfinished = old.split(b"\n")
+    remaining = iter(terminated(new).split(b"\n")[:-1])
+    # An unfinished last line may be given either ending.
+    return all(line in remaining for line in lines) and (
+        not unfinished or any(line in (unfinished, unfinished + b"\r") for line in remaining)
+    )
+
+
+def adds_more(old: bytes, new: bytes, *, than: tuple[bytes, bytes]) -> bool:
+    """Whether `new` gains a line over `old` that the other pair does not gain."""
+    before, after, other_before, other_after = (Counter(data.splitlines()) for data in (old, new, *than))
+    return bool((after - before) - (other_after - other_before))
 
 
 def changed_bytes(old: bytes, new: bytes) -> int:
