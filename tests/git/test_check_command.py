@@ -155,6 +155,7 @@ def test_unusable_input_is_one_line_that_names_the_cause(shop, check, tmp_path):
         (check("--head", "nowhere"), "--head nowhere"),
         (check("--head", "work^{tree}"), "not a commit"),
         (check("--head=--all"), "not a commit"),
+        (check("--head", "^work"), "--head ^work is not a commit"),
         (check("--head", "work", "--onto", "1" * 40), "--onto"),
         (check("--head", "work", baseCommit="1" * 40), "baseCommit"),
         (check("--head", "work", paths=["../x"]), "paths[0]"),

@@ -58,7 +58,8 @@ class Clone(Objects):
             )
             if self.has_commit(named):
                 return named
-            return self._git("rev-parse", "--quiet", "--verify", f"{named}^{{commit}}").decode().strip()
+            peeled = self._git("rev-parse", "--quiet", "--verify", f"{named}^{{commit}}").decode().strip()
+            return peeled if self.has_commit(peeled) else None
         except GitError:
             return None
 
