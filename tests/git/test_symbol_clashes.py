@@ -60,6 +60,7 @@ BREAKS = {
     "ts: removed member of an enum": ("ts", "export enum E { A, B = 2 }\n", "export enum E { A }\n", "import { E } from './lib'\nE.B\n"),
     "go: another result": ("go", GO, GO_PAIR, go("x := lib.F(1)")),
     "go: one result less": ("go", GO_PAIR, GO, go("var x, err = lib.F(1)")),
+    "go: a package not named as its folder": ("go", GO.replace("lib", "tax"), GO_MORE.replace("lib", "tax"), go("tax.F(1)")),
     "go: a type argument": ("go", GO, GO_MORE, go("lib.F[int](1)")),
     "new required parameter": ("py", PY, PY_MORE, "from pkg.lib import f\nf(1)\n"),
     "renamed parameter": ("py", PY, PY.replace("b=", "c="), "import pkg.lib as l\nl.f(1, b=2)\n"),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from hedgerow.gate.symbols.go import usual_name
 from hedgerow.gate.symbols.languages import GO, PYTHON, is_source, language_of
 from hedgerow.gate.symbols.links import stem_of
 from hedgerow.gate.symbols.model import (
@@ -22,6 +23,7 @@ from hedgerow.gate.symbols.model import (
 from hedgerow.gate.symbols.view import View
 
 MAX_HOPS = 40
+_PACKAGE = re.compile(rb"(?m)^package (\w+)")
 
 
 class Module(NamedTuple):
@@ -131,6 +133,8 @@ class Meanings:
         found: Meaning = Missing(name)
         if language is GO:
             found = self._in_package(self._siblings(path), name)
+            if isinstance(found, Missing):
+                found = self._package_named(path, name)
         elif definitions := outline.definitions.get(name):
             found = self._defined(path, name.removeprefix("="), definitions)
         if isinstance(found, Missing) and language in (PYTHON, GO):
@@ -143,6 +147,16 @@ class Meanings:
         own = Defined(path, name, definitions, instance)
         value = definitions[0].value if len(definitions) == 1 else None
         return self._chain(path, value) or own
+
+    def _package_named(self, path: str, name: str) -> Meaning:
+        """An imported Go package may have another name than its folder."""
+        for item in self._outline(path).imports:
+            module = self._module(path, item.module)
+            if module.files and item.local == usual_name(item.module):
+                declared = _PACKAGE.search(self.view.blobs.source(self.view.blob(module.files[0]) or ""))
+                if declared and declared[1].decode() == name:
+                    return module
+        return Missing(name)
 
     def _siblings(self, path: str) -> tuple[str, ...]:
         files = self.view.go_files(posixpath.dirname(path))
