@@ -20,6 +20,7 @@ SCHEMA = {
         pytest.param({"gen/invoice.txt": "NEW\n"}, ["a"], id="generated"),
         pytest.param({"gen/invoice.txt": "BY HAND\n"}, [], id="edited by hand"),
         pytest.param({"gen/invoice.txt": None, "gen/other": "x\n"}, [], id="left out"),
+        pytest.param({"gen/invoice.txt": "NEW\n", "gen/deep/[extra]": "x\n"}, [], id="one more by hand"),
         pytest.param({}, [], id="out of date"),
     ],
 )

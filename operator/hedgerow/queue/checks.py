@@ -1,10 +1,12 @@
 """Which checks a change must pass. No I/O."""
 
+import re
 import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from hedgerow.api.pods import Check
+from hedgerow.contract import globs
 from hedgerow.contract.model import digest_of
 from hedgerow.contract.patterns import PathSet
 from hedgerow.contract.policy import DeclaredResource
@@ -12,7 +14,8 @@ from hedgerow.gate.verdict import Ruling
 from hedgerow.ledger.records import Claim, Terms
 
 # Git lists what the generator changed, so that the log says which output is out of date.
-_PROOF = """{command} || exit
+_PROOF = """git ls-files -z -- {outputs} | xargs -0 rm -f -- || exit
+{command} || exit
 changed=$(git status --porcelain) || exit
 [ -n "$changed" ] || exit 0
 git --no-pager diff
@@ -40,12 +43,19 @@ class Definition:
         return cls(digest_of(["forge", name]), None, name)
 
 
+def _pathspec(glob: globs.Glob) -> str:
+    plain = re.sub(r"[*?[\\]", r"\\\g<0>", "/".join(glob))
+    return ":(glob)" + plain.translate({ord(globs.STAR): "*", ord(globs.ONE): "?", ord(globs.DEEP): "**"})
+
+
 def _proof(position: int, resource: DeclaredResource) -> Definition:
+    """The outputs are removed first, so that a file which the generator does not make is noticed too."""
     assert resource.generator
+    outputs = shlex.join(_pathspec(glob) for pattern in resource.outputs for glob in globs.expand(pattern))
     check = Check(
         name=f"generator-{position}",
         image=resource.generator.image,
-        command=("sh", "-c", _PROOF.format(command=shlex.join(resource.generator.command))),
+        command=("sh", "-c", _PROOF.format(outputs=outputs, command=shlex.join(resource.generator.command))),
         paths=(*resource.files, *resource.sources, *resource.outputs),
     )
     return Definition.of(check, f"the generator of {resource.name}")
