@@ -23,7 +23,7 @@ def say(text):
     print(text, file=sys.stderr, flush=True)
 
 
-def land(team, names, merging_every):
+def land(team, names, merging_every, flawless):
     """Gives the pull requests that were taken over, and the number of the colleague's merges."""
     due, stale = set(names[::4]), []
 
@@ -45,7 +45,7 @@ def land(team, names, merging_every):
 
     team.withheld = withheld
     with ThreadPoolExecutor() as takers, team.at_work(merging_every) as merges:
-        team.hand_out(*names)
+        team.hand_out(*names, flawless=flawless)
         team.ns.until(finished, "every task to end", 1800)
     return [future.result() for future in stale], len(merges)
 
@@ -74,13 +74,14 @@ def main():
     parser.add_argument("--tasks", type=int, default=20)
     parser.add_argument("--merging-every", type=float, default=20, metavar="SECONDS")
     parser.add_argument("--idle", type=float, default=60, metavar="SECONDS")
+    parser.add_argument("--flawless", action="store_true", help="no failed check and no request for changes")
     args = parser.parse_args()
     names = [f"t{number}" for number in range(args.tasks)]
     with running(), namespace("forge") as ns, gitea.in_cluster(ns) as server:
         team = Team(ns, project := server.create(), maxRunning=4)
         say(f"Landing {len(names)} tasks")
         started, before = time.monotonic(), len(server.requests())
-        stale, merges = land(team, names, args.merging_every)
+        stale, merges = land(team, names, args.merging_every, args.flawless)
         seconds, requests = time.monotonic() - started, server.requests()[before:]
         say("Resting")
         idle, noticed = rest(team, server, args.idle)

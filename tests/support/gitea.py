@@ -1,6 +1,7 @@
 """A real Gitea, on loopback or in the cluster, and the people who work on it."""
 
 import base64
+import hashlib
 import os
 import re
 import secrets
@@ -276,12 +277,7 @@ class Project:
         library = self.server.create({"lib.txt": "from the library\n"})
         (folder / "ca.pem").write_text(self.server.ca)
         remote = self.url.replace(self.server.public_url, self.server.url)
-        settings = [f"http.sslCAInfo={folder / 'ca.pem'}", "lfs.locksverify=false"]
-        # Gitea tells Git LFS to upload to its public address.
-        settings += [
-            "lfs.transfer.enablehrefrewrite=true",
-            f"url.{self.server.url}.insteadOf={self.server.public_url}",
-        ]
+        settings = [f"http.sslCAInfo={folder / 'ca.pem'}"]
         login = remote.replace("://", f"://{PERSON}:{self.server.tokens[PERSON]}@")
         git(folder, "clone", "-q", *(f"--config={s}" for s in settings), login, "person", env=_TOOLS)
         run = partial(git, folder / "person", env=IDENTITY | _TOOLS)
@@ -289,12 +285,17 @@ class Project:
         run("lfs", "track", "*.png")
         (folder / "person/art").mkdir()
         for name in ("logo", "film"):
-            (folder / f"person/art/{name}.png").write_text(f"the {name} itself\n")
+            (folder / f"person/art/{name}.png").write_bytes(content := f"the {name} itself\n".encode())
+            # Git LFS itself would upload to Gitea's public address, which only the cluster can reach.
+            where = f"{remote}/info/lfs/objects/{hashlib.sha256(content).hexdigest()}/{len(content)}"
+            self.server.http.put(
+                where, content=content, auth=(PERSON, self.server.tokens[PERSON])
+            ).raise_for_status()
         (folder / "person/.gitmodules").write_text(
             '[submodule "lib"]\npath = vendor/lib\nurl = ../gone.git\n'
         )
         run("add", ".")
         run("update-index", "--add", "--cacheinfo", f"160000,{library.head()},vendor/lib")
         run("commit", "-qm", "Link things in")
-        run("push", "-q")
+        run("push", "-q", "--no-verify")
         return {"lfs": ["art/logo.png"], "submodules": [{"path": "./vendor/lib/", "url": library.url}]}

@@ -56,9 +56,10 @@ class Team(Shop):
         )
         ns.until_ready("repositories.hedgerow.dev", "shop")
 
-    def hand_out(self, *names):
+    def hand_out(self, *names, flawless=False):
+        script = AGENT.replace(r"off by one\nrounds down", "rounds half-even") if flawless else AGENT
         tasks = (
-            self.manifest(name, AGENT, expandWithin=[f"services/{name}/**"], maxAttempts=3) for name in names
+            self.manifest(name, script, expandWithin=[f"services/{name}/**"], maxAttempts=3) for name in names
         )
         self.ns.apply(*tasks)
 

@@ -52,6 +52,8 @@ def task_status(
         commit=claim.commit,
         artifacts=claim.artifacts,
     )
+    if candidate and candidate.phase == CandidatePhase.LANDED:
+        status = status.but(contract_digest=candidate.contract_digest, base_commit=candidate.base)
     if wait and not claim.signed and not progress.stuck:
         return waiting_status(wait, status)
     phase, reason, message = _where(task, claim, candidate, progress)

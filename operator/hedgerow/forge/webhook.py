@@ -26,17 +26,21 @@ class Reviewed:
 
 
 @dataclass(frozen=True)
+class Reopened:
+    branch: str
+
+
+@dataclass(frozen=True)
 class Changed:
-    """A pull request was closed, merged, reopened, edited or pushed to."""
+    """A pull request was closed, merged, edited or pushed to."""
 
     number: int
-    branch: str
     base: str
     head: str
     open: bool
 
 
-Hint = Pushed | Checked | Reviewed | Changed
+Hint = Pushed | Checked | Reviewed | Reopened | Changed
 
 
 def signature(secret: bytes) -> hmac.HMAC:
@@ -54,15 +58,17 @@ def hint(event: Any) -> Hint | None:
     match event:
         case {"review": dict(), "pull_request": {"number": int(number)}}:
             return Reviewed(number)
+        case {"action": "reopened", "pull_request": {"head": {"ref": str(branch)}}}:
+            return Reopened(branch)
         case {
             "pull_request": {
                 "number": int(number),
                 "state": str(state),
-                "head": {"ref": str(branch), "sha": str(head)},
+                "head": {"sha": str(head)},
                 "base": {"ref": str(base)},
             }
         }:
-            return Changed(number, branch, base, head, state == "open")
+            return Changed(number, base, head, state == "open")
         case {"check_run": {"status": "completed", "head_sha": str(commit), "name": str(name)}}:
             return Checked(commit, name)
         case {"sha": str(commit), "context": str(name), "state": str(state)} if state != "pending":

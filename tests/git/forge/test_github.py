@@ -211,3 +211,36 @@ def test_git_and_the_api_go_through_the_secrets_proxy(github, forge_world, monke
         world.offer("a")
         world.until_landed("a")
         proxy.shutdown()
+
+
+def test_a_commit_that_the_forge_will_not_take_is_sent_back_and_holds_up_nobody(github, forge_world):
+    hook = github.repo.path / "hooks/pre-receive"
+    hook.parent.mkdir()
+    scan = 'git cat-file -e "$new:leak" 2>/dev/null && { echo Push cannot contain secrets; exit 1; }'
+    hook.write_text(f"#!/bin/sh\nwhile read old new ref; do {scan}; done; exit 0\n")
+    hook.chmod(0o755)
+    github.protect()
+    world = forge_world(github)
+    world.offer("leak")
+    world.offer("good")
+    world.until_landed("good")
+    world.until(lambda: world.claim("leak").generation == 2)
+    assert "cannot contain secrets" in world.claim("leak").previous.cause
+    assert (world.problems(), len(github.pulls("all"))) == ({}, 1)
+
+
+def test_a_token_that_fails_for_a_while_costs_no_pull_request(github, forge_world):
+    github.protect()
+    world = forge_world(github)
+    world.offer("a")
+    first = world.green("a")
+    github.commit({"other": "x\n"})
+    world.now += 61
+    while not world.ledger.pulls["a"].earlier:
+        assert world.send("upstream")
+    tokens, github.tokens = github.tokens, set()
+    world.sync(61)
+    assert list(world.problems()) == ["CredentialsRefused"]
+    github.tokens = tokens
+    world.until_landed("a")
+    assert world.candidate("a").pull_request == first.url

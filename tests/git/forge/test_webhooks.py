@@ -88,7 +88,8 @@ PULL = {"number": 3, "state": "closed", "head": {"ref": "b", "sha": "c"}, "base"
         ({"check_run": {"status": "queued", "head_sha": "c", "name": "ci"}}, None),
         ({"sha": "c", "context": "ci", "state": "pending"}, None),
         ({"review": {"state": "approved"}, "pull_request": PULL}, webhook.Reviewed(3)),
-        ({"action": "closed", "pull_request": PULL}, webhook.Changed(3, "b", "main", "c", False)),
+        ({"action": "closed", "pull_request": PULL}, webhook.Changed(3, "main", "c", False)),
+        ({"action": "reopened", "pull_request": PULL}, webhook.Reopened("b")),
         ({"ref": "refs/tags/main", "after": "c"}, None),
     ],
 )

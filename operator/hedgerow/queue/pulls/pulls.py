@@ -15,9 +15,9 @@ from hedgerow.coordinator.coordinator import Cause, Coordinator
 from hedgerow.coordinator.terms import policy_is_current
 from hedgerow.forge.forge import is_named
 from hedgerow.forge.link import Link
-from hedgerow.forge.webhook import Changed, Checked, Hint, Pushed
+from hedgerow.forge.webhook import Checked, Hint, Pushed, Reopened
 from hedgerow.gate.gate import Gate
-from hedgerow.git.transport import PushRefused, UpstreamError, identity
+from hedgerow.git.transport import UpstreamError, identity
 from hedgerow.ledger.ledger import Transition
 from hedgerow.ledger.records import Candidate, Closing, Pull, Receipt
 from hedgerow.queue import trailers
@@ -26,6 +26,7 @@ from hedgerow.queue.forge_checks import MAX_HINTS
 from hedgerow.queue.planner import Plan
 from hedgerow.queue.preflight import Preflight
 from hedgerow.queue.pulls import singly, text, visits
+from hedgerow.queue.pulls.declined import Declined
 from hedgerow.queue.pulls.outcomes import CLOSED_BY_PERSON, Outcomes
 from hedgerow.queue.pulls.visits import Errand, Merge, Sighting, Trip, Visit
 from hedgerow.queue.pulls.watch import Watch, objection
@@ -57,7 +58,7 @@ class PullRequests:
         self._prefix = branch_prefix(coordinator.spec.branch, "pull")
         self._watches: dict[str, Watch] = {}
         self._errors: dict[str, UpstreamError] = {}
-        self._refused: tuple[int, float, UpstreamError | None] = (0, 0, None)
+        self._declined = Declined()
         self._hints: deque[Hint] = deque(maxlen=MAX_HINTS)
         self._litter: set[str] = set()
         self._spec = coordinator.spec
@@ -67,8 +68,7 @@ class PullRequests:
 
     @property
     def error(self) -> UpstreamError | None:
-        waiting = self._ledger.queued or self._ledger.pulls
-        return next(iter(self._errors.values()), self._refused[2] if waiting else None)
+        return next(iter(list(self._errors.values())), self._declined.error)
 
     @property
     def _checks(self) -> tuple[str, ...]:
@@ -143,15 +143,14 @@ class PullRequests:
             return bool(settled and follows and self._is_behind(pull))
 
         due = map(self._outcomes.candidate_of, filter(is_due, self._standing()))
-        return {candidate.name: candidate for candidate in due} | self._ledger.queued
+        new = (c for c in self._ledger.queued.values() if not self._declined.rests(c.name, now))
+        return {candidate.name: candidate for candidate in (*due, *new)}
 
     def plan(self, snapshot: Snapshot) -> Plan:
         return singly.plan(snapshot)
 
     def takes(self, now: float) -> bool:
-        return (
-            self._preflight.allows_pulls and policy_is_current(self._coordinator) and now >= self._refused[1]
-        )
+        return self._preflight.allows_pulls and policy_is_current(self._coordinator)
 
     def accept(self, receipts: Sequence[Receipt], now: float) -> None:
         (receipt,) = receipts
@@ -184,8 +183,8 @@ class PullRequests:
                 case Pushed(branch, commit) if branch == target:
                     known = objects.has_commit(commit) and objects.is_ancestor(commit, self._ledger.target)
                     self._moved |= not known
-                case Changed(_, branch, _, _, True) if branch.startswith(self._prefix):
-                    self._reopened |= all(branch != pull.branch for pull in pulls)
+                case Reopened(branch) if branch.startswith(self._prefix):
+                    self._reopened = True
                 case Checked(_, name) if not any(is_named(name, check) for check in self._checks):
                     continue
             for pull in pulls:
@@ -227,7 +226,7 @@ class PullRequests:
         push = pull.pushed != pull.commit
         look = not green and (not checks or (not push and now >= watch.checks_at))
         merge = None
-        if its_turn and green and now >= watch.merge_after and not (push or self._is_behind(pull)):
+        if its_turn and green and watch.may_merge(now) and not (push or self._is_behind(pull)):
             assert self._preflight.method
             merge = Merge(self._preflight.method, message, self._approvals)
             # A check can be run again, and fail, while it waits for a review.
@@ -271,6 +270,7 @@ class PullRequests:
         self._litter |= self._watches.keys() - ours.keys()
         self._watches = {branch: watch for branch, watch in self._watches.items() if branch in ours}
         self._errors = {branch: error for branch, error in self._errors.items() if branch in ours}
+        self._declined.keep({*self._ledger.queued, *(pull.receipt.candidate for pull in ours.values())})
         if trip.error:
             raise trip.error
 
@@ -292,14 +292,12 @@ class PullRequests:
     def _settle_one(self, pull: Pull, seen: Sighting, tip: str | None, now: float) -> None:
         state, watch, new = seen.state, self._watch(pull), pull
         self._errors.pop(pull.branch, None)
-        if isinstance(seen.error, PushRefused) and not pull.closing:
-            # Like a refused batch it goes back, so that it is built again once the cause is mended.
-            self._refused = (self._refused[0] + 1, now + pause(self._refused[0] + 1), seen.error)
-            new = new.but(closing=Closing(reason=seen.error.reason, message=str(seen.error)))
+        if seen.declined and not pull.closing:
+            new = new.but(closing=self._declined.refused(pull.receipt.candidate, seen.declined, now))
         elif seen.error:
             self._errors[pull.branch] = seen.error
         elif seen.visit.push:
-            self._refused = (0, 0, None)
+            self._declined.taken(pull.receipt.candidate)
         if state:
             new = new.but(number=state.number, url=state.url)
         if state and state.merged and state.base == self._spec.branch:

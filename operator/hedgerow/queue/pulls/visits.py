@@ -49,6 +49,8 @@ class Sighting:
     """Every check that it fails, the target fails too."""
     merged: bool = False
     deleted: bool = False
+    declined: PushRefused | None = None
+    """The upstream would not take its commit."""
     refusal: str = ""
     """Why the forge would not merge it."""
     error: UpstreamError | None = None
@@ -90,7 +92,7 @@ def travel(link: Link, errand: Errand) -> Trip:
     others = [seen for seen in trip.sightings if not (seen.visit.merge or seen.visit.pull.closing)]
     refused = _push(link, trip, [seen for seen in others if seen.visit.push])
     for seen in others:
-        if seen.error is None:
+        if not (seen.error or seen.declined):
             _visit(link, seen, displaced=seen.visit.pull.branch in refused)
     try:
         if errand.list_since is not None:
@@ -112,6 +114,12 @@ def _push(link: Link, trip: Trip, pushing: Sequence[Sighting]) -> Mapping[str, P
     moves |= {s.visit.pull.branch: (s.visit.pull.commit, s.visit.pull.pushed) for s in pushing}
     try:
         refused = link.remote.update(moves)
+        # A hook refuses a whole push for one commit of it.
+        for branch in [
+            b for b, why in refused.items() if len(moves) > 1 and moves[b][0] and why.reason != "BranchMoved"
+        ]:
+            del refused[branch]
+            refused |= link.remote.update({branch: moves[branch]})
     except UpstreamError as error:
         for seen in pushing:
             seen.error = error
@@ -121,7 +129,7 @@ def _push(link: Link, trip: Trip, pushing: Sequence[Sighting]) -> Mapping[str, P
         if (refusal := refused.get(seen.visit.pull.branch)) is None:
             seen.head = seen.visit.pull.commit
         elif refusal.reason != "BranchMoved":
-            seen.error = refusal
+            seen.declined = refusal
     return refused
 
 

@@ -12,7 +12,8 @@ from hedgerow.queue.route import next_look, pause
 
 # How long others wait for one that was green, and is being checked again on a newer target.
 _TURN_SECONDS = 3600
-# Forges refuse a merge for a moment after each push.
+# Forges refuse a merge for a moment after each push, while they work out whether it is possible.
+_SETTLING_SECONDS = 3
 _PASSING_REFUSALS = 4
 _MAX_REFUSED_SECONDS = 1800
 _MAX_LOG = 16384
@@ -50,6 +51,9 @@ class Watch:
         green = self.is_green(pull, names) or (self.was_green and now - self.pushed_at < _TURN_SECONDS)
         return green and self.approvals >= approvals and not resting and not self.failures
 
+    def may_merge(self, now: float) -> bool:
+        return now >= max(self.merge_after, self.pushed_at + _SETTLING_SECONDS)
+
     def hear(self, pull: Pull, target: str, hint: Hint) -> None:
         match hint:
             case Checked(commit, _) if commit == pull.commit:
@@ -58,7 +62,7 @@ class Watch:
                 self.reviews, self.merge_after = True, 0
             case Pushed(branch, commit) if branch == pull.branch:
                 self.read |= commit not in (pull.pushed, *pull.earlier)
-            case Changed(number, _, base, head, is_open) if number == pull.number:
+            case Changed(number, base, head, is_open) if number == pull.number:
                 self.read |= not is_open or base != target or head not in (pull.pushed, *pull.earlier)
 
     def listed(self, pull: Pull, target: str, found: PullRequest, at: float) -> None:
