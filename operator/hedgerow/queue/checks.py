@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from hedgerow.api.pods import Check
@@ -43,15 +43,18 @@ class Definition:
         return cls(digest_of(["forge", name]), None, name)
 
 
-def _pathspec(glob: globs.Glob) -> str:
-    plain = re.sub(r"[*?[\\]", r"\\\g<0>", "/".join(glob))
-    return ":(glob)" + plain.translate({ord(globs.STAR): "*", ord(globs.ONE): "?", ord(globs.DEEP): "**"})
+def _pathspecs(pattern: str) -> Iterator[str]:
+    wildcards = {ord(globs.STAR): "*", ord(globs.ONE): "?", ord(globs.DEEP): "**"}
+    for glob in globs.expand(pattern):
+        spec = ":(glob)" + re.sub(r"[*?[\\]", r"\\\g<0>", "/".join(glob)).translate(wildcards)
+        # To git, a last `**` is at least one more segment.
+        yield from {spec: None, spec.removesuffix("/**"): None}
 
 
 def _proof(position: int, resource: DeclaredResource) -> Definition:
     """The outputs are removed first, so that a file which the generator does not make is noticed too."""
     assert resource.generator
-    outputs = shlex.join(_pathspec(glob) for pattern in resource.outputs for glob in globs.expand(pattern))
+    outputs = shlex.join(spec for pattern in resource.outputs for spec in _pathspecs(pattern))
     check = Check(
         name=f"generator-{position}",
         image=resource.generator.image,
