@@ -80,6 +80,7 @@ STORIES = {
         problem("UpstreamUnreachable", "1x5 stale") | problem("PushRefused", "_x7 1x30"),
         {9: [], 11: ["DeliveryStalled"]},
     ),
+    "a stuck batch": (problem("DeliveryStuck", "1x20"), {5: [], 11: ["DeliveryStalled"]}),
     "a red target": (problem("TargetRed", "1x20 stale"), {9: [], 11: ["TargetRed"], 25: []}),
     "a long wait": (
         {f"hedgerow_oldest_wait_seconds{{{SHOP}}}": "3000+60x30 0x30"},
