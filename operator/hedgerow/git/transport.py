@@ -157,6 +157,15 @@ class Remote:
         self._check(done)
         return {}
 
+    def update_each(self, moves: Mapping[str, Move]) -> dict[str, PushRefused]:
+        """As `update`. A hook refuses a whole push for one commit of it, so the refused then go singly."""
+        refused = self.update(moves) if moves else {}
+        for branch, why in list(refused.items()):
+            if len(moves) > 1 and why.reason != "BranchMoved":
+                del refused[branch]
+                refused |= self.update({branch: moves[branch]})
+        return refused
+
     def run(self, *args: str) -> str:
         """Any git command that downloads from it."""
         return self._check(self._git(*args, timeout=_FETCH_SECONDS))

@@ -48,13 +48,19 @@ class Delivery:
             return
         # Before the batch is judged lost or landed: a restored ledger knows nothing of what came after it.
         self._confirm(tip, now)
-        if not ledger.objects.is_ancestor(ledger.target, tip):
+        if not ledger.objects.is_ancestor(ledger.target, tip) or self._superseded_work(tip):
             self.observe(tip, now)
         elif self._unexpected(tip) or self._behind(seen):
             # The pull requests are then strays, which are closed before anything is granted.
             learnt, pulls = self._learnt(tip, self.oldest_base(), now), list(ledger.pulls.values())
             message = "the ledger was restored from an earlier state"
             new_epoch(self._coordinator, Transition("restore", learnt, [*pulls], target=tip), message, now)
+
+    def _superseded_work(self, tip: str) -> bool:
+        """Whether a pull request whose contract this ledger ended was merged after all."""
+        ended = {c.contract_digest for c in self._ledger.candidates.values() if c.pull_request}
+        ended -= {claim.contract.digest for claim in self._ledger.live()}
+        return bool(ended) and any(receipt.contract_digest in ended for receipt in self._unexpected(tip))
 
     def oldest_base(self) -> str:
         """A commit of the target before which nothing that is being delivered can have landed."""

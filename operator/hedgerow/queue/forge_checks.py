@@ -35,6 +35,7 @@ class ForgeChecks:
         self._since: dict[str, float] = {}
         self._look_after: dict[str, float] = {}
         self._hints: deque[Checked] = deque(maxlen=MAX_HINTS)
+        self._refused: dict[str, UpstreamError] = {}
         self._silent: dict[str, list[str]] = {}
 
     @property
@@ -74,14 +75,21 @@ class ForgeChecks:
             for commit in errand.wanted.keys() ^ self._branches
         }
         # One that cannot be deleted does no harm.
-        for branch, refusal in link.remote.update(moves).items() if moves else ():
-            if moves[branch][0]:
-                raise refusal
+        refused = {moves[branch][0]: why for branch, why in link.remote.update_each(moves).items()}
+        refused.pop("", None)
         self._branches = set(errand.wanted)
+        self._refused = {c: why for c, why in (self._refused | refused).items() if c in errand.wanted}
         found = []
         for commit in errand.look:
             runs = errand.wanted[commit]
-            verdicts = link.forge.verdicts(commit, [run.definition.label for run in runs])
+            names = [run.definition.label for run in runs]
+            if why := self._refused.get(commit):
+                # It can never pass. If the target's own branch is refused too, nobody is blamed.
+                verdicts = [
+                    Status(name, "failed", f"the upstream refuses its branch: {why}") for name in names
+                ]
+            else:
+                verdicts = link.forge.verdicts(commit, names)
             found.append((commit, list(zip(runs, verdicts, strict=True))))
         return found
 

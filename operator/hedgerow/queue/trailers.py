@@ -10,11 +10,18 @@ from hedgerow.ledger.records import Claim, Receipt
 _MAX_SUMMARY = 8192
 _OURS = re.compile(r"^[ \t]*(hedgerow-)", re.IGNORECASE | re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# A forge obeys these, with Hedgerow's rights.
+_CLOSES = re.compile(
+    r"\b(?:(?:clos|resolv|fix|reopen|implement)(?:e|es|ed|s|ing)?)(?=:?\s+(?:[\w./-]{0,200}[#!]\d|GH-\d|https?://))",
+    re.IGNORECASE,
+)
+_SKIPS_CI = re.compile(r"\[((?:skip|no)[ -]ci|ci[ -]skip|skip actions|actions skip)\]", re.IGNORECASE)
 _TRAILERS = re.compile(
     r"\n\nHedgerow-Repository: (?P<repository>\S+)\n"
     r"Hedgerow-Task: (?P<task>[a-z0-9.-]{1,253}) (?P<uid>\S+)\n"
     r"Hedgerow-Attempt: \S+\nHedgerow-Generation: \d+\n"
-    r"Hedgerow-Contract: (?P<digest>sha256:[0-9a-f]{64})\s*\Z"
+    r"Hedgerow-Contract: (?P<digest>sha256:[0-9a-f]{64})$",
+    re.MULTILINE,
 )
 
 
@@ -24,6 +31,7 @@ def message(repository: str, claim: Claim, own_messages: Sequence[str]) -> str:
     first = own_messages[0].strip() if own_messages else ""
     summary = "\n\n".join(part for part in (first or claim.task, "\n".join(subjects)) if part)
     summary = _OURS.sub(r"> \1", _CONTROL.sub("", summary[:_MAX_SUMMARY]))
+    summary = _SKIPS_CI.sub(r"(\1)", _CLOSES.sub("Refs", summary))
     # Git reads no trailers below such a line.
     summary = re.sub(r"^(---\s|---$|. -+ >8 -+)", r" \1", summary, flags=re.MULTILINE)
     return (
@@ -45,7 +53,8 @@ def landings(git_dir: Path, repository: str, tip: str, since: str | None) -> Ite
     revisions = f"{since}..{tip}" if since else tip
     log = git(git_dir, "log", "-z", "--topo-order", "--grep=^Hedgerow-Contract:", "--format=%H%B", revisions)
     for entry in log.decode(errors="replace").split("\0"):
-        if (found := _TRAILERS.search(entry)) and found["repository"] == repository:
+        # A forge may add lines below them, or squash several messages into one.
+        for found in (each for each in _TRAILERS.finditer(entry) if each["repository"] == repository):
             yield Receipt(
                 task=found["task"], uid=found["uid"], contract_digest=found["digest"], commit=entry[:40]
             )

@@ -213,12 +213,16 @@ def test_git_and_the_api_go_through_the_secrets_proxy(github, forge_world, monke
         proxy.shutdown()
 
 
-def test_a_commit_that_the_forge_will_not_take_is_sent_back_and_holds_up_nobody(github, forge_world):
+def refuse_leaks(github):
     hook = github.repo.path / "hooks/pre-receive"
     hook.parent.mkdir()
     scan = 'git cat-file -e "$new:leak" 2>/dev/null && { echo Push cannot contain secrets; exit 1; }'
     hook.write_text(f"#!/bin/sh\nwhile read old new ref; do {scan}; done; exit 0\n")
     hook.chmod(0o755)
+
+
+def test_a_commit_that_the_forge_will_not_take_is_sent_back_and_holds_up_nobody(github, forge_world):
+    refuse_leaks(github)
     github.protect()
     world = forge_world(github)
     world.offer("leak")
@@ -244,3 +248,61 @@ def test_a_token_that_fails_for_a_while_costs_no_pull_request(github, forge_worl
     github.tokens = tokens
     world.until_landed("a")
     assert world.candidate("a").pull_request == first.url
+
+
+def test_a_merge_before_a_named_check_has_passed_halts(github, forge_world):
+    github.protect()
+    world = forge_world(github, {"checks": ["e2e"]})
+    world.offer("a")
+    assert github.merge(world.green("a").number, "rebase")
+    halt = world.until(lambda: world.ledger.halt)
+    assert (halt.reason, halt.message.endswith("though e2e had not passed.")) == ("MergedUntested", True)
+
+
+def test_a_check_that_runs_again_after_a_long_review_is_not_late(github, forge_world):
+    github.protect(approvals=1)
+    world = forge_world(github)
+    world.offer("a")
+    pull = world.green("a")
+    world.sync(61)
+    world.sync(3 * 86400)
+    github.report(pull.commit, "pending")
+    github.approve(pull.number)
+    world.until(lambda: "checks" in world.candidate("a").waits_for)
+    world.until_landed("a")
+    assert world.claim("a").generation == 1
+
+
+def test_what_a_person_pushed_just_before_a_takeover_is_offered_to_the_successor(github, forge_world):
+    github.protect()
+    world = forge_world(github)
+    world.offer("a")
+    theirs = github.commit({"a": "mended\n"}, world.opened("a").branch)
+    world.edit("a", takeOver=world.claim("a").attempt)
+    world.until(lambda: world.claim("a").generation == 2)
+    assert world.claim("a").previous.commit == theirs
+
+
+def test_an_agents_message_gives_the_forge_no_orders(github, forge_world):
+    github.protect()
+    world = forge_world(github)
+    world.task("a", paths=["a"])
+    world.submit("a", {"a": "x\n"}, "Fix it, fixes #1 @maintainer [skip ci]\n\nCloses: team/other#2")
+    world.until_landed("a")
+    assert github.pull(1)["title"] == "Fix it, Refs #1 @ maintainer (skip ci)"
+    assert "Refs: team/other#2" in github.messages()[0]
+
+
+def test_a_refused_check_branch_fails_only_its_own_candidate(github, forge_world):
+    refuse_leaks(github)
+    world = forge_world(github, {"checks": ["ci"]}, delivery="Push")
+    world.offer("leak")
+    world.offer("good")
+
+    def ci():
+        for commit in github.branches().values():
+            github.report(commit, "success")
+        return not (world.ledger.queued or world.ledger.in_flight)
+
+    world.until(ci)
+    assert (world.landed(), "cannot contain secrets" in world.claim("leak").previous.log) == (["good"], True)

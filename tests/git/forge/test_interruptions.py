@@ -132,10 +132,10 @@ def test_a_superseded_pull_request_that_is_reopened_is_closed_again_or_else_halt
     github.protect()
     world = forge_world(github)
     world.offer("a")
-    world.offer("b")
     stale = world.green("a")
     world.edit("a", takeOver=world.claim("a").attempt)
-    world.until(lambda: stale.branch not in github.branches())
+    world.until(lambda: world.claim("a").generation == 2)
+    assert stale.branch not in github.branches()
 
     def reopen():
         github.repo.git("branch", stale.branch, stale.commit)
@@ -144,5 +144,9 @@ def test_a_superseded_pull_request_that_is_reopened_is_closed_again_or_else_halt
     reopen()
     world.until(lambda: github.pull(stale.number)["state"] == "closed")
     github.set_state(stale.number, "open")
-    assert github.merge(stale.number, "merge")
+    message = (
+        github.repo.git("log", "-1", "--format=%B", stale.commit) + "\nCo-authored-by: agent <a@example.com>"
+    )
+    github.repo.commit({"a": "generation 1\n"}, github.head(), branch="main", message=message)
+    world.restart()
     assert world.until(lambda: world.ledger.halt).reason == "UnexplainedCommit"

@@ -208,16 +208,18 @@ def test_left_to_a_person_it_is_kept_up_to_date_and_not_merged(project, forge_wo
     assert (world.claim("a").commit, world.ledger.halt) == (project.head(), None)
 
 
-@pytest.mark.parametrize("fault", ["MergedUntested", "MergedOutsideContract"])
-def test_the_audit_halts_on_a_merge_that_went_around_the_rules(project, world, fault):
+@pytest.mark.parametrize(
+    ("fault", "method"), [("MergedUntested", "squash"), ("MergedOutsideContract", "rebase")]
+)
+def test_the_audit_halts_on_a_merge_that_went_around_the_rules(project, world, fault, method):
     world.offer("a")
     world.offer("b")
-    pull, other = world.opened("a"), world.opened("b")
+    other, pull = world.opened("b"), world.green("a")
     if fault == "MergedUntested":
         project.merge_unrelated({"other": "x\n"})
     else:
         project.commit({"elsewhere": "x\n"}, pull.branch)
-    assert project.merge(pull.number, force=True)
+    assert project.merge(pull.number, method, force=True)
     world.until(lambda: world.ledger.halt and not world.ledger.pulls)
     assert (world.ledger.halt.reason, world.claim("a").state) == (fault, "Landed")
     assert is_closed_for_good(project, other)

@@ -72,21 +72,31 @@ class Outcomes:
         self._coordinator.count(records)
 
     def merged(
-        self, pull: Pull, commit: str, tip: str, passed: Sequence[Status], queued: bool, now: float
+        self,
+        pull: Pull,
+        span: tuple[str, str],
+        tip: str,
+        statuses: Sequence[Status],
+        queued: bool,
+        now: float,
     ) -> None:
-        """`commit` is on the target. Whatever the audit finds, the task has landed, and must not again."""
+        """`span` is its first and last commit. Whatever the audit finds, the task has landed."""
         ledger, objects = self._ledger, self._ledger.objects
-        line = takewhile(lambda later: objects.is_ancestor(commit, later), objects.first_parents(tip))
-        *_, arrival = line
+        parent, arrival = self.parent_of(self._arrival(span[0], tip)), self._arrival(span[1], tip)
         checks = tuple(
             CheckReceipt(
                 name=status.name,
                 definition=Definition.on_forge(status.name).digest,
                 log=ledger.artifacts.put(status.detail.encode(errors="replace")),
             )
-            for status in passed
+            for status in statuses
+            if status.outcome == "passed"
         )
-        tested = next((c for c in (pull.commit, *pull.earlier) if self._same_step(c, arrival)), None)
+        tree = objects.tree_of
+        step = (tree(parent), tree(arrival))
+        tested = next(
+            (c for c in (pull.commit, *pull.earlier) if (tree(self.parent_of(c)), tree(c)) == step), None
+        )
         receipt = pull.receipt.but(
             commit=arrival,
             tested_tree=objects.tree_of(tested or pull.commit),
@@ -96,18 +106,21 @@ class Outcomes:
         )
         claim, candidate = ledger.claims[pull.task], self.candidate_of(pull)
         records = landed(self._coordinator, claim, candidate.but(receipt=receipt, waits_for=""), now)
-        if tested is None and (halt := self._audit(pull, arrival, queued)):
+        unmet = [status.name for status in statuses if status.outcome != "passed"]
+        if (tested is None or unmet) and (halt := self._audit(pull, parent, arrival, unmet, queued)):
             records.append(halt)
         ledger.commit(Transition("land", records, [pull]), now)
         metrics.LANDINGS.labels(self._coordinator.name).inc()
 
-    def _same_step(self, one: str, other: str) -> bool:
-        tree = self._ledger.objects.tree_of
-        return (tree(one), tree(self.parent_of(one))) == (tree(other), tree(self.parent_of(other)))
+    def _arrival(self, commit: str, tip: str) -> str:
+        """The commit of the target's own line that brought it in."""
+        objects = self._ledger.objects
+        *_, oldest = takewhile(lambda later: objects.is_ancestor(commit, later), objects.first_parents(tip))
+        return oldest
 
-    def _audit(self, pull: Pull, commit: str, queued: bool) -> Halt | None:
-        """For a merge that is not what passed the fence. Only a merge queue may make one."""
-        ledger, parent = self._ledger, self.parent_of(commit)
+    def _audit(self, pull: Pull, parent: str, commit: str, unmet: Sequence[str], queued: bool) -> Halt | None:
+        """For a merge that is not what passed the fence and the checks. Only a merge queue may make one."""
+        ledger = self._ledger
         contract, policy = ledger.claims[pull.task].contract, ledger.terms.policy
         ruling = self._gate.judge(contract, policy, commit, parent)
         expected = self._gate.judge(contract, policy, pull.commit, parent).tree
@@ -118,6 +131,7 @@ class Outcomes:
             )
         elif not queued:
             reason, fault = "MergedUntested", "whose tree is not one that was tested."
+            fault = f"though {', '.join(unmet)} had not passed." if unmet else fault
         else:
             return None
         message = f"{pull.url or pull.branch} was merged as {commit[:12]}, {fault}"

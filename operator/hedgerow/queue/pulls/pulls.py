@@ -9,6 +9,7 @@ commits that passed the fence; to follow the target, a candidate passes the queu
 import secrets
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from hedgerow.api.candidate import CandidatePhase
 from hedgerow.coordinator.coordinator import Cause, Coordinator
@@ -34,6 +35,8 @@ from hedgerow.queue.route import branch_prefix, pause
 from hedgerow.queue.trials import Snapshot
 
 _POLLS_PER_LISTING = 3
+# With none open, a listing only looks for one that someone has reopened.
+_POLLS_PER_IDLE_LISTING = 9
 # Closing, or a merge, must not wait behind a long round of looks.
 _VISITS_PER_TRIP = 20
 _LOOKS_FOR_A_MERGE = 7
@@ -119,7 +122,9 @@ class PullRequests:
             return Closing(reason=halt.reason, message=f"landing is stopped: {halt.message}")
         if not policy_is_current(self._coordinator):
             return Closing(reason="PolicyChanged", message="the policy changed before this work landed")
-        watch, waited = self._watch(pull), now - max(claim.at, self._started)
+        watch = self._watch(pull)
+        watch.green_at = now if watch.is_green(pull, self._checks) else watch.green_at
+        waited = now - max(claim.at, self._started, watch.green_at)
         # Time in review does not count, so only checks and the opening can be late.
         late = waited > self._coordinator.spec.queue.deadline.total_seconds()
         if late and (not pull.number or (watch.checked and not watch.is_green(pull, self._checks))):
@@ -134,8 +139,8 @@ class PullRequests:
 
         def is_due(pull: Pull) -> bool:
             watch = self._watch(pull)
-            if not self._is_judged(pull):
-                return True
+            if watch.arrived or not self._is_judged(pull):
+                return not watch.arrived
             settled = pull.number and pull.pushed == pull.commit and not watch.read
             follows = watch.target_fails or (
                 watch.is_green(pull, self._checks) and (all_follow or pull is turn)
@@ -199,9 +204,17 @@ class PullRequests:
         merging = (
             self._next_to_merge(now) if self.takes(now) and not (self._closed() or self._moved) else None
         )
-        due = [visit for pull in pulls if (visit := self._visit(pull, pull is merging, now))]
+        due = [
+            replace(visit, arrived=bool(self._watch(pull).arrived), required=self._checks)
+            for pull in pulls
+            if (visit := self._visit(pull, pull is merging, now))
+        ]
         due.sort(key=lambda visit: not (visit.merge or visit.pull.closing))
-        poll, listing = now >= self._poll_at, self._reopened or (bool(pulls) and now >= self._list_at)
+        polls = _POLLS_PER_LISTING if pulls else _POLLS_PER_IDLE_LISTING
+        listing = (
+            self._reopened or now >= self._list_at + polls * self._spec.upstream.poll_interval.total_seconds()
+        )
+        poll = now >= self._poll_at
         if not (due or poll or listing or self._moved):
             return None
         return Errand(
@@ -220,8 +233,8 @@ class PullRequests:
             return None
         if pull.closing:
             return Visit(pull, parent, body=self._body(pull))
-        if not self._is_judged(pull):
-            return Visit(pull, parent, read=True) if watch.read else None
+        if watch.arrived or not self._is_judged(pull):
+            return Visit(pull, parent, read=True) if watch.read or watch.arrived else None
         green, message = watch.is_green(pull, checks), self._ledger.objects.commit(pull.commit).message
         push = pull.pushed != pull.commit
         look = not green and (not checks or (not push and now >= watch.checks_at))
@@ -253,7 +266,7 @@ class PullRequests:
         if trip.tip:
             self._moved, self._poll_at = False, now + interval
             self._delivery.observe(trip.tip, now)
-            self._find_merged(trip.tip, now)
+            self._find_arrivals(trip.tip)
         for seen in trip.sightings:
             # The queue may have fenced it again, or sent it back, during the trip.
             pull = self._ledger.pulls.get(seen.visit.pull.task)
@@ -262,32 +275,42 @@ class PullRequests:
                 self._settle_one(pull, seen, trip.tip, now)
         ours = {pull.branch: pull for pull in self._ledger.pulls.values()}
         if trip.listed_at is not None and trip.error is None:
-            self._list_at, self._reopened = now + _POLLS_PER_LISTING * interval, False
+            self._list_at, self._reopened = now, False
             self._listed_at = trip.listed_at - 5
             for found in trip.listed:
                 if pull := ours.get(found.branch):
                     self._watch(pull).listed(pull, self._spec.branch, found, trip.listed_at)
-        self._litter |= self._watches.keys() - ours.keys()
+        tidy = {seen.visit.pull.branch for seen in trip.sightings if seen.branch_deleted}
+        self._litter |= self._watches.keys() - ours.keys() - tidy
         self._watches = {branch: watch for branch, watch in self._watches.items() if branch in ours}
         self._errors = {branch: error for branch, error in self._errors.items() if branch in ours}
         self._declined.keep({*self._ledger.queued, *(pull.receipt.candidate for pull in ours.values())})
         if trip.error:
             raise trip.error
 
-    def _find_merged(self, tip: str, now: float) -> None:
-        """A commit on the target with a pull request's trailers is its merge, whatever the API says."""
+    def _find_arrivals(self, tip: str) -> None:
+        """A commit on the target with a pull request's trailers has landed it, whatever the API says."""
         pulls = {pull.receipt.contract_digest: pull for pull in self._ledger.pulls.values()}
         if pulls and tip != self._searched:
             since = self._searched or self._delivery.oldest_base()
             for found in trailers.landings(self._ledger.objects.git_dir, self._coordinator.name, tip, since):
-                if pull := pulls.pop(found.contract_digest, None):
-                    self._merged(pull, found.commit, tip, now)
+                if pull := pulls.get(found.contract_digest):
+                    self._watch(pull).arrived = found.commit
         self._searched = tip
 
-    def _merged(self, pull: Pull, commit: str, tip: str, now: float) -> None:
-        watch, rules = self._watch(pull), self._preflight.rules
-        passed = watch.checks if watch.is_green(pull, self._checks) else ()
-        self._outcomes.merged(pull, commit, tip, passed, bool(rules and rules.merge_queue), now)
+    def _merged(self, pull: Pull, last: str, now: float) -> None:
+        """`last` ends what was merged. Someone may have pushed it on top of our own commit."""
+        objects, watch, rules = self._ledger.objects, self._watch(pull), self._preflight.rules
+        if objects.has_commit(last) and objects.is_ancestor(last, self._searched):
+            first = watch.arrived if watch.arrived and objects.is_ancestor(watch.arrived, last) else last
+            queued = bool(rules and rules.merge_queue)
+            self._outcomes.merged(pull, (first, last), self._searched, watch.checks, queued, now)
+        elif (missed := watch.missed + 1) < _LOOKS_FOR_A_MERGE:
+            watch.missed, watch.read, watch.retry_at = missed, True, now + pause(missed)
+        else:
+            self._outcomes.closed(
+                pull, self._by_person(pull, "merged, and then removed from the target"), now
+            )
 
     def _settle_one(self, pull: Pull, seen: Sighting, tip: str | None, now: float) -> None:
         state, watch, new = seen.state, self._watch(pull), pull
@@ -300,13 +323,22 @@ class PullRequests:
             self._declined.taken(pull.receipt.candidate)
         if state:
             new = new.but(number=state.number, url=state.url)
-        if state and state.merged and state.base == self._spec.branch:
-            self._said_merged(new, state.merged, tip, now)
+        foreign = seen.head if seen.head not in (pull.pushed, pull.commit, *pull.earlier) else None
+        merged = state.merged if state and state.base == self._spec.branch else ""
+        if merged or watch.arrived:
+            # Only a merge of our own, by its expected head, needs no second look.
+            known = (tip and merged) or seen.merged or (seen.visit.arrived and not merged)
+            if known and not seen.error:
+                self._merged(new, merged or watch.arrived, now)
+            else:
+                watch.read = True
         elif seen.deleted or (state and not state.open) or (seen.visit.pull.closing and not seen.error):
+            if foreign:
+                self._outcomes.pushed_to(new, foreign, now)
             self._outcomes.closed(new, new.closing or self._by_person(new, "closed"), now)
-        elif seen.head and seen.head not in (pull.pushed, pull.commit, *pull.earlier):
+        elif foreign:
             watch.was_green = False
-            self._outcomes.pushed_to(new, seen.head, now)
+            self._outcomes.pushed_to(new, foreign, now)
         else:
             why = objection(seen, new.url)
             if state and state.base != self._spec.branch:
@@ -329,14 +361,3 @@ class PullRequests:
         return Closing(
             reason=CLOSED_BY_PERSON, message=f"{pull.url} was {what}", verdict=CandidatePhase.REJECTED
         )
-
-    def _said_merged(self, pull: Pull, commit: str, tip: str | None, now: float) -> None:
-        objects, watch = self._ledger.objects, self._watch(pull)
-        if tip and objects.has_commit(commit) and objects.is_ancestor(commit, tip):
-            self._merged(pull, commit, tip, now)
-        elif (missed := watch.missed + bool(tip)) < _LOOKS_FOR_A_MERGE:
-            watch.missed, watch.read, watch.retry_at = missed, True, now + pause(missed)
-        else:
-            self._outcomes.closed(
-                pull, self._by_person(pull, "merged, and then removed from the target"), now
-            )

@@ -13,7 +13,8 @@ _MAX_TITLE = 200
 def title(message: str) -> str:
     # Gitea takes a title that begins like this for a draft, which cannot be merged.
     subject = re.sub(r"^(\s*(wip:|\[wip\]))+", "", message.partition("\n")[0], flags=re.IGNORECASE)
-    return subject.strip()[:_MAX_TITLE] or "Change"
+    # The space keeps it from mentioning anyone.
+    return re.sub(r"(?<!\w)@(?=\w)", "@ ", subject).strip()[:_MAX_TITLE] or "Change"
 
 
 def _block(text: str) -> str:

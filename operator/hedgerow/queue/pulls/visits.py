@@ -1,5 +1,6 @@
 """The network's side of pull requests. It does as it is told, reports what it saw, and writes no ref."""
 
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
@@ -35,6 +36,10 @@ class Visit:
     reviews: bool = False
     checks: tuple[str, ...] | None = None
     merge: Merge | None = None
+    arrived: bool = False
+    """Its trailers are on the target."""
+    required: tuple[str, ...] = ()
+    """The checks that it should have passed, if it turns out to be merged."""
 
 
 @dataclass
@@ -49,6 +54,7 @@ class Sighting:
     """Every check that it fails, the target fails too."""
     merged: bool = False
     deleted: bool = False
+    branch_deleted: bool = False
     declined: PushRefused | None = None
     """The upstream would not take its commit."""
     refusal: str = ""
@@ -113,13 +119,7 @@ def _push(link: Link, trip: Trip, pushing: Sequence[Sighting]) -> Mapping[str, P
     moves: dict[str, Move] = dict.fromkeys(trip.errand.litter, ("", None))
     moves |= {s.visit.pull.branch: (s.visit.pull.commit, s.visit.pull.pushed) for s in pushing}
     try:
-        refused = link.remote.update(moves)
-        # A hook refuses a whole push for one commit of it.
-        for branch in [
-            b for b, why in refused.items() if len(moves) > 1 and moves[b][0] and why.reason != "BranchMoved"
-        ]:
-            del refused[branch]
-            refused |= link.remote.update({branch: moves[branch]})
+        refused = link.remote.update_each(moves)
     except UpstreamError as error:
         for seen in pushing:
             seen.error = error
@@ -135,15 +135,31 @@ def _push(link: Link, trip: Trip, pushing: Sequence[Sighting]) -> Mapping[str, P
 
 def _visit(link: Link, seen: Sighting, *, displaced: bool = False) -> None:
     try:
-        if seen.visit.pull.closing:
-            seen.state = _close(link, seen.visit)
-        elif _is_as_left(link, seen, displaced):
+        visit, pull = seen.visit, seen.visit.pull
+        if pull.closing:
+            seen.state = _close(link, visit)
+        elif _is_as_left(link, seen, displaced) and not visit.arrived:
             _look(link, seen)
+        if visit.arrived or (seen.state and seen.state.merged):
+            head = seen.state.head if seen.state and seen.state.head in pull.earlier else pull.commit
+            seen.checks = link.forge.verdicts(head, visit.required)
+        elif pull.closing and pull.number and seen.state:
+            _delete_branch(link, seen)
     except UpstreamError as error:
         seen.deleted = (
             isinstance(error, Refused) and error.status == 404 and _is_deleted(link, seen.visit.pull)
         )
         seen.error = None if seen.deleted else error
+
+
+def _delete_branch(link: Link, seen: Sighting) -> None:
+    """Then it cannot be reopened. What someone pushed to it is fetched first. A later push tries again."""
+    pull = seen.visit.pull
+    with contextlib.suppress(UpstreamError):
+        if refused := link.remote.update({pull.branch: ("", pull.pushed)}):
+            seen.head = _head_of(link, pull)
+            refused = link.remote.update({pull.branch: ("", seen.head)}) if seen.head else {}
+        seen.branch_deleted = not refused
 
 
 def _is_deleted(link: Link, pull: Pull) -> bool:
@@ -179,14 +195,18 @@ def _is_as_left(link: Link, seen: Sighting, displaced: bool) -> bool:
     if seen.state and not seen.state.open:
         return False
     if displaced or (seen.state and seen.state.head != (seen.head or pull.pushed)):
-        # The API can lag behind a push, and git cannot.
-        try:
-            seen.head = replace(link.remote, branch=pull.branch).download((pull.commit,))
-        except UpstreamError as error:
-            if error.reason != "BranchMissing":
-                raise
-            seen.head = ""
+        seen.head = _head_of(link, pull)
     return seen.head in (None, pull.commit)
+
+
+def _head_of(link: Link, pull: Pull) -> str:
+    """The API can lag behind a push, and git cannot."""
+    try:
+        return replace(link.remote, branch=pull.branch).download((pull.commit,))
+    except UpstreamError as error:
+        if error.reason != "BranchMissing":
+            raise
+        return ""
 
 
 def _look(link: Link, seen: Sighting) -> None:

@@ -31,6 +31,9 @@ class Watch:
     """The commit that `checks` are about."""
     checks: Sequence[Status] = ()
     was_green: bool = False
+    green_at: float = 0
+    arrived: str = ""
+    """The commit on the target that has its trailers."""
     target_fails: bool = False
     approvals: int = 0
     refusal: str = ""
