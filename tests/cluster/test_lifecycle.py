@@ -174,6 +174,7 @@ def test_the_docs_lead_from_install_through_a_lost_volume_to_uninstall(ns, origi
 
     doomed.create()
     reader.type(reader.commands("install.md", "Install the chart")[-1])
+    ns.until(lambda: ns.get("wso", "kept")["metadata"].get("finalizers"), "its finalizer to come back")
     shop.go_on(pod)
     shop.task("heir", paths=["docs"])
     assert shop.until("kept", phase="Landed")["attempts"] == 1

@@ -79,7 +79,9 @@ class Tasks:
             await self._without_repository(key, body, problem)
             return None
         claim = engine.ledger.claims.get(key.name)
-        if body and task and wants_claim(task, claim) and not task.spec.cancel:
+        # Uninstalling takes the finalizer off tasks that hold a claim.
+        holds = task and claim and claim.uid == task.uid and claim.signed
+        if body and task and (holds or wants_claim(task, claim)) and not task.spec.cancel:
             await self._set_finalizer(body, True)
         if engine.coordinator.tasks.get(key.name) != task:
             await engine.want(key.name, task)
