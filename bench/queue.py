@@ -36,7 +36,7 @@ def say(text):
 
 
 @contextmanager
-def watching(ns, kind, template):
+def watching(ns, kind, template, *options):
     """A list that grows by (time, words) with each change to an object of that kind."""
     command = [
         *KUBECTL,
@@ -44,6 +44,7 @@ def watching(ns, kind, template):
         ns.name,
         "get",
         kind,
+        *options,
         "--watch",
         "--output-watch-events",
         f"-ojsonpath={template}{{'\\n'}}",

@@ -53,13 +53,24 @@ class Gateway:
         git(repository, *settings, "push", "-q", f"{self.url}/v1/repo.git", refspec)
 
 
+def _apply(ns, manifests):
+    """On the server, which takes one request for each and not three."""
+    ns.kubectl("apply", "--server-side", "--filename=-", stdin="\n".join(map(json.dumps, manifests)))
+
+
 def hold(ns, manifests, timeout=120):
     """Creates the tasks and takes their first attempts. Gives each one's token, by name."""
     names = {manifest["metadata"]["name"] for manifest in manifests}
-    ns.apply(*manifests)
+    batch = secrets.token_hex(4)
+    for manifest in manifests:
+        manifest["metadata"]["labels"] = {"batch": batch}
+    _apply(ns, manifests)
 
     def attempts():
-        found = {task["metadata"]["name"]: task.get("status", {}).get("attempt") for task in ns.list("wso")}
+        found = {
+            task["metadata"]["name"]: task.get("status", {}).get("attempt")
+            for task in ns.list("wso", f"batch={batch}")
+        }
         return found if all(found.get(name) for name in names) else None
 
     attempt, tokens = ns.until(attempts, "every claim", timeout), {}
@@ -69,10 +80,10 @@ def hold(ns, manifests, timeout=120):
             f"{HOLDER_PREFIX}{ns.name}/{spec['repository']}:{attempt[name]}:{secrets.token_hex(16)}"
         )
         spec["holder"] = {"attempt": attempt[name], "digest": key_digest(tokens[name])}
-    ns.apply(*manifests)
+    _apply(ns, manifests)
 
     def bound():
-        tasks = [task for task in ns.list("wso") if task["metadata"]["name"] in names]
+        tasks = ns.list("wso", f"batch={batch}")
         return all(task["status"]["observedGeneration"] == task["metadata"]["generation"] for task in tasks)
 
     ns.until(bound, "every key to be taken", timeout)
