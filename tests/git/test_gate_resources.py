@@ -1,9 +1,9 @@
 """Resources with a single writer, and what the gate makes of the dependency graph."""
 
 import pytest
-from hedgerow.gate.symbols.graph import Graph
 
 from hedgerow.contract.policy import Policy
+from hedgerow.gate.symbols.graph import Graph
 from tests.support.gate import Shop, judgements, outcome
 from tests.support.repos import Executable
 
