@@ -306,3 +306,21 @@ def test_a_refused_check_branch_fails_only_its_own_candidate(github, forge_world
 
     world.until(ci)
     assert (world.landed(), "cannot contain secrets" in world.claim("leak").previous.log) == (["good"], True)
+
+
+def test_one_that_was_often_refused_is_tried_again_quickly_on_each_new_commit(
+    github, forge_world, monkeypatch
+):
+    github.protect()
+    world = forge_world(github)
+    world.offer("a")
+    world.green("a")
+    barred = [True] * 9
+    monkeypatch.setattr(github, "_is_barred", lambda pull: barred and barred.pop())
+    world.until(lambda: len(barred) == 1)
+    github.commit({"other": "x\n"})
+    world.until(lambda: world.ledger.pulls["a"].earlier)
+    world.green("a")
+    for seconds in (21, 2):
+        world.sync(seconds)
+    assert world.claim("a").state == "Landed"

@@ -38,6 +38,8 @@ class Watch:
     approvals: int = 0
     refusal: str = ""
     refusals: int = 0
+    tries: int = 0
+    """Of those, the ones on its present commit."""
     merge_after: float = 0
     missed: int = 0
     """How often the merge that the API reports was not on the target."""
@@ -50,7 +52,7 @@ class Watch:
 
     def is_in_line(self, pull: Pull, names: Sequence[str], approvals: int, now: float) -> bool:
         """Whether being brought up to date is all that it lacks."""
-        resting = self.refusals >= _PASSING_REFUSALS and now < self.merge_after
+        resting = self.tries >= _PASSING_REFUSALS and now < self.merge_after
         green = self.is_green(pull, names) or (self.was_green and now - self.pushed_at < _TURN_SECONDS)
         return green and self.approvals >= approvals and not resting and not self.failures
 
@@ -79,6 +81,7 @@ class Watch:
         visit, pull = seen.visit, seen.visit.pull
         if seen.head == pull.commit != pull.pushed:
             self.pushed_at, self.checks_at, self.target_fails = now, now + interval, False
+            self.tries, self.merge_after = 0, 0
         if seen.error:
             # A merge whose answer was lost may have happened.
             self.read |= bool(visit.merge) or not pull.number
@@ -96,8 +99,11 @@ class Watch:
             self.reviews, self.approvals = False, seen.reviews.approvals
         if seen.refusal or seen.merged:
             self.refusal, self.refusals = seen.refusal, self.refusals + 1
-            self.merge_after = now + min(2 ** min(self.refusals, 20) / 2, _MAX_REFUSED_SECONDS)
-            if self.refusals % _PASSING_REFUSALS == 0:
+            self.tries += 1
+            # Each new commit gets its quick tries, or a busy target would outdate it during every rest.
+            count = self.tries if self.tries < _PASSING_REFUSALS else self.refusals
+            self.merge_after = now + min(2 ** min(count, 20) / 2, _MAX_REFUSED_SECONDS)
+            if self.tries % _PASSING_REFUSALS == 0:
                 self.read, self.checked, self.checks_at = True, "", 0
 
     def waits_for(self, pull: Pull, names: Sequence[str], approvals: int) -> str:
