@@ -36,7 +36,7 @@ def say(text):
 
 
 @contextmanager
-def watching(ns, kind, template, *options):
+def watching(ns, kind, template):
     """A list that grows by (time, words) with each change to an object of that kind."""
     command = [
         *KUBECTL,
@@ -44,7 +44,6 @@ def watching(ns, kind, template, *options):
         ns.name,
         "get",
         kind,
-        *options,
         "--watch",
         "--output-watch-events",
         f"-ojsonpath={template}{{'\\n'}}",
