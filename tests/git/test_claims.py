@@ -94,6 +94,15 @@ def test_a_task_that_cannot_run_names_the_field_and_blocks_nobody(world, spec, f
     assert world.holding() == ["good"]
 
 
+def test_a_task_whose_base_was_pushed_just_before_it_starts_once_that_is_fetched(world):
+    base = world.person_pushes({"src/a.txt": "new\n"})
+    world.task("a", paths=["src"], base=base)
+    assert world.why("a").startswith("BaseNotFound")
+    world.deliver()
+    assert (world.holding(), world.coordinator.waits) == (["a"], {})
+    assert world.claim("a").contract.base_commit == base
+
+
 def test_a_task_whose_denials_do_not_fit_beside_the_policys_blocks_nobody(world):
     world.configure(policy={"deny": [f"theirs/{n}" for n in range(3000)]})
     world.task("bad", paths=["src"], deny=[f"ours/{n}" for n in range(3000)])

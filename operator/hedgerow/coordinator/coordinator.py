@@ -58,6 +58,7 @@ class Coordinator:
         self._pending: dict[str, Task] = {}
         self._unsettled = set(ledger.claims)
         self._line, self._line_changed = Line(), True
+        self._target = ""
         ledger.listeners.append(self._noticed)
 
     def want(self, task: Task) -> None:
@@ -128,6 +129,9 @@ class Coordinator:
     def grant(self, now: float) -> bool:
         """Signs contracts for whoever may go. True if there may be more to grant."""
         self.settle(now)
+        # A task may be waiting for its base to reach the target.
+        self._line_changed |= self._target != self.ledger.target
+        self._target = self.ledger.target
         if not self._line_changed:
             return False
         waits = self._held_back()
