@@ -5,6 +5,7 @@ import hashlib
 import os
 import struct
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -78,6 +79,18 @@ def test_an_outage_after_a_landing_blames_nobody_and_the_work_lands_afterwards(w
     world.wait(301)
     world.drain()
     assert world.landed() == ["a", "b"]
+
+
+@pytest.mark.parametrize("at_fault", ["target", "candidate"])
+def test_a_target_whose_passes_have_expired_is_tested_again_before_anyone_is_blamed(world, at_fault):
+    world.offer("a")
+    world.drain()
+    world.now += 2 * 86400
+    expire(world.coordinator, world.now)
+    world.offer("b")
+    world.drain(lambda run, files: at_fault == "candidate" and "b" not in files)
+    expected = ({"test"}, "Queued") if at_fault == "target" else (set(), "NeedsReplan")
+    assert (world.core.queue.red, world.candidate("b").phase) == expected
 
 
 def test_a_bad_change_long_after_a_landing_is_still_blamed_and_its_tree_may_be_tried_again(world):
@@ -163,6 +176,20 @@ def test_old_results_expire_though_the_queue_is_never_empty(world):
     world.offer("b")
     expire(world.coordinator, world.now)
     assert world.ledger.results == {}
+
+
+def test_retention_goes_on_though_a_log_is_being_stored(world, monkeypatch):
+    listed, replace, found = Path.iterdir, os.replace, []
+
+    def rename_after_a_listing(draft, path):
+        found.extend(listed(path.parent))
+        replace(draft, path)
+
+    monkeypatch.setattr(os, "replace", rename_after_a_listing)
+    digest = world.ledger.artifacts.put(b"log")
+    monkeypatch.setattr(Path, "iterdir", lambda _: iter(found))
+    expire(world.coordinator, world.now)
+    assert world.ledger.artifacts.tail(digest) == "log"
 
 
 def test_a_small_push_of_deltas_stays_small_on_disk(world):

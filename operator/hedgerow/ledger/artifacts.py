@@ -1,5 +1,6 @@
 """Artifacts, transcripts and check logs, stored by digest beside the ledger."""
 
+import contextlib
 import hashlib
 import os
 import tempfile
@@ -45,5 +46,6 @@ class Artifacts:
 
     def sweep(self, keep: Container[str], before: float) -> None:
         for path in self._directory.iterdir():
-            if f"sha256:{path.name}" not in keep and path.stat().st_mtime < before:
-                path.unlink()
+            with contextlib.suppress(FileNotFoundError):  # A draft has got its name since the listing.
+                if f"sha256:{path.name}" not in keep and path.stat().st_mtime < before:
+                    path.unlink()

@@ -256,7 +256,11 @@ class Queue:
             return
         head = Staged(trial.head, self._ledger.objects.tree_of(trial.head), ())
         at_fault = [check for check in failed if check.own or self._results.passed(head, check)] or failed
-        if not at_fault or self._results.doubt(head, staged, at_fault, now):
+        # The planner remembers that the head passed for longer than the ledger keeps the result.
+        expired = not trial.own_failed and any(
+            check in self._staging.catalogue.all and not self._results.of(head, check) for check in at_fault
+        )
+        if not at_fault or expired or self._results.doubt(head, staged, at_fault, now):
             outdated = (trial.head, () if at_fault else trial.members)
             self._trials = [other for other in self._trials if (other.head, other.members) != outdated]
             return
