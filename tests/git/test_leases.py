@@ -2,6 +2,7 @@
 
 import pytest
 
+from hedgerow.coordinator.coordinator import Cause
 from tests.support.world import CHECK
 
 FILES = {"src/a.txt": "a\n", "docs/b.txt": "b\n"}
@@ -21,6 +22,28 @@ def test_a_paused_holder_is_fenced_and_its_work_is_kept_but_not_replayed(world):
     world.drain()
     assert world.landed() == []
     assert head in world.work.git("for-each-ref", "--format=%(objectname)", "refs/hedgerow/attempts")
+
+
+@pytest.mark.parametrize("saved_after", [1, 2])
+def test_a_last_snapshot_is_still_offered_after_an_attempt_that_left_no_work(world, saved_after):
+    world.task("a", paths=["src"], runner="agent")
+    first, store = world.claim("a").attempt, world.core.submissions.store
+    early, last = (world.commit("a", {"src/a.txt": text}) for text in ("early\n", "last\n"))
+    store(first, "snapshot", early, world.now)
+    for ended in (1, 2):
+        world.coordinator.reclaim(world.claim("a").attempt, Cause("WorkspaceLost", "evicted"), world.now)
+        if ended == saved_after:
+            store(first, "snapshot", last, world.now)
+    assert world.core.attempts.assignment(world.claim("a").attempt, world.now).previous.commit == last
+
+
+def test_a_task_made_again_is_not_offered_the_work_of_the_first(world):
+    world.task("a", paths=["src"])
+    world.submit("a", {"src/a.txt": "new\n"})
+    world.delete("a")
+    world.task("a", paths=["src"])
+    world.finish("a", "failed")
+    assert world.core.attempts.assignment(world.claim("a").attempt, world.now).previous.commit is None
 
 
 def test_a_person_can_have_one_attempt_taken_over_for_free(world):

@@ -1,6 +1,7 @@
 """An attempt's life between its signing and its submission: its start, its artifacts and its last word."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 
 from hedgerow.contract.workspace import Answer, Artifact, Assignment, Finish, Outcome
 from hedgerow.coordinator import signing
@@ -43,12 +44,6 @@ class Attempts:
             return OVER
         if claim.started_at is None:
             self._ledger.commit(Transition("start", [claim.but(started_at=now)]), now)
-        previous = claim.previous
-        # Its pod may have pushed a last snapshot after the handover was written.
-        if previous and (manifest := self._ledger.manifest(previous.attempt)) and manifest.work:
-            previous = previous.but(commit=manifest.work)
-        if previous and previous.commit and not self._ledger.objects.has_commit(previous.commit):
-            previous = previous.but(commit=None)
         return Assignment(
             task=task.name,
             prompt=task.spec.prompt,
@@ -61,9 +56,17 @@ class Attempts:
             databases=tuple(database.name for database in task.spec.databases) if claim.runner else (),
             inputs=claim.inputs,
             outputs=task.spec.outputs,
-            previous=previous,
+            previous=claim.previous and claim.previous.but(commit=self._earlier_work(claim)),
             submodules=tuple(submodule.path for submodule in self._coordinator.spec.upstream.submodules),
             lfs=self._coordinator.spec.upstream.lfs,
+        )
+
+    def _earlier_work(self, claim: Claim) -> str | None:
+        """Not the handover's commit: any earlier attempt may have pushed since that was written."""
+        states = takewhile(lambda state: state.uid == claim.uid, self._ledger.history(claim.task))
+        attempts = (state.attempt for state in states if state.attempt not in ("", claim.attempt))
+        return next(
+            (found.work for found in map(self._ledger.manifest, attempts) if found and found.work), None
         )
 
     def refuses(self, attempt: str, generation: int, artifact: Artifact) -> Answer | None:
