@@ -1,8 +1,11 @@
-"""What the kubelet's words mean for a check."""
+"""What a check's outcome rests on: the kubelet's words, and the script around its command."""
+
+import os
+import subprocess
 
 import pytest
 
-from hedgerow.cluster.check_job import Disrupted, Ended, outcome
+from hedgerow.cluster.check_job import _WRAPPER, Disrupted, Ended, outcome
 
 JOB = {"metadata": {"name": "test", "creationTimestamp": "2027-01-01T00:00:00Z"}}
 
@@ -23,3 +26,14 @@ def test_an_eviction_fails_a_check_only_if_it_passed_a_limit_of_its_own(message,
         "status": {"reason": "Evicted", "message": message, "containerStatuses": [checkout]},
     }
     assert isinstance(outcome(JOB, pod, 60, 0), meaning)
+
+
+@pytest.mark.parametrize("name", ["INT", "QUIT"])
+def test_a_check_can_interrupt_what_it_starts(tmp_path, name):
+    (tmp_path / "ready").touch()
+    wrapper = _WRAPPER.replace("/run/hedgerow", str(tmp_path))
+    check = ["sh", "-c", f"trap 'exit 0' {name}; kill -{name} $$; exit 1"]
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+    # The test run may itself be a background job.
+    container = ["env", "--default-signal", "sh", "-c", wrapper, "sh", *check]
+    assert subprocess.run(container, cwd=tmp_path, env=env).returncode == 0

@@ -42,6 +42,8 @@ trap 'exit 143' TERM
 until [ -e /run/hedgerow/ready ]; do sleep 0.03 2>/dev/null || sleep 1; done
 # Before 2.38, git does not take this from the environment.
 git rev-parse 2>/dev/null || git config --global --add safe.directory "$PWD" 2>/dev/null
+# A background job ignores these signals, and so does all that it starts. GNU env can undo that.
+if env --default-signal=INT true 2>/dev/null; then set -- env --default-signal=INT,QUIT "$@"; fi
 "$@" &
 wait $!
 """
