@@ -1,5 +1,6 @@
 """Two operators, clocks that jump, a forge that goes silent, and a volume that goes back in time."""
 
+import asyncio
 import shutil
 import signal
 import subprocess
@@ -13,15 +14,16 @@ from hedgerow.cluster import check_job
 from hedgerow.coordinator.coordinator import Cause
 from hedgerow.coordinator.deadlines import sweep
 from hedgerow.coordinator.retention import expire
-from hedgerow.engine.engine import now
+from hedgerow.engine.engine import Engine, Listener, now
 from hedgerow.git.objects import UnreadableObject
 from hedgerow.ledger.refs import LedgerError
+from hedgerow.queue.planning.planner import plan
 from tests.support import promises
 from tests.support.apart import Apart
 from tests.support.calls import beat, push
 from tests.support.local import Local
 from tests.support.repos import Repo
-from tests.support.world import CHECK, World
+from tests.support.world import CHECK, NAME, World, repository_spec
 
 DAY = 86400
 
@@ -326,3 +328,19 @@ def test_a_snapshot_that_is_put_back_under_a_running_operator_lands_nothing_unti
     world.restart()
     world.land("b", "b")
     assert (world.landed(), broken(world)) == (["a", "b"], [])
+
+
+def test_a_call_that_comes_while_the_ledger_closes_is_refused_and_not_told_that_commits_are_missing(tmp_path):
+    async def scenario():
+        async def nothing():
+            return {}
+
+        upstream = Repo(tmp_path / "upstream.git")
+        upstream.commit({"a": "x\n"}, branch="main")
+        engine = Engine(tmp_path, NAME, repository_spec(upstream.path), nothing, Listener(), plan)
+        await engine.open(nothing, RepositoryStatus())
+        late = engine.read(lambda: engine.ledger.objects.has_commit(engine.ledger.target))
+        _, answer = await asyncio.gather(engine.close(), late, return_exceptions=True)
+        assert isinstance(answer, LedgerError)
+
+    asyncio.run(scenario())

@@ -180,8 +180,9 @@ class Engine(Core):
         self.coordinator.on_wait = self._announce_task
 
     async def close(self) -> None:
-        await self.read(self.close_ledger)
+        # First, or a call could queue behind the closing and find a ledger with no objects.
         self._closed = True
+        await self._loop.run_in_executor(self._thread, self.close_ledger)
         self._indexed.set()  # Those who wait for it learn that the repository is closed.
         self._aside.shutdown(wait=False)
         self._thread.shutdown(wait=False)
