@@ -115,6 +115,24 @@ def test_a_conflict_is_saved_but_marked_unfinished(checkout, verb):
     assert checkout.saved() == ["src/a"]
 
 
+@pytest.mark.parametrize("backend", ["--merge", "--apply"])
+def test_a_snapshot_in_a_rebase_keeps_the_commits_that_are_not_replayed_yet(checkout, backend):
+    other = checkout.repo.commit({"src/a": "theirs\n"}, checkout.base)
+    checkout.sh("echo x >src/a; git commit -qam one; echo y >src/b; git commit -qam two")
+    work = checkout.repo.git("rev-parse", "HEAD")
+    checkout.sh(f"! git rebase {backend} {other}")
+    assert work in checkout.git("rev-list", checkout.snapshot().commit)
+
+
+def test_what_an_uncommitted_merge_of_the_target_brought_in_is_no_change(checkout):
+    landed = checkout.repo.commit({"src/a": "theirs\n", "docs/c": "theirs\n"}, checkout.base)
+    checkout.sh(f"git update-ref refs/remotes/origin/main {landed}; echo x >src/a; git commit -qam one")
+    checkout.sh("! git merge origin/main; echo both >src/a; git add src/a")
+    assert checkout.worktree.changes() == ["src/a"]
+    checkout.sh("git merge --abort")
+    assert checkout.worktree.changes() == ["src/a"]
+
+
 def test_a_file_that_the_profile_brought_stays_out_whatever_gitignore_says(checkout):
     checkout.sh("echo key >.env; echo '!.env' >>.gitignore")
     assert checkout.saved() == [".gitignore"]

@@ -78,7 +78,7 @@ class Worktree:
         self._files, self._own = Folder(root), private / "git"
         self._lock = threading.Lock()
         self._copied: dict[str, tuple[int, ...]] = {}
-        self._position = (base, base)
+        self._position = (base, base, base)
         self._start = base
         self._commits: dict[tuple[str, ...], str] = {}
         for folder in ("objects/info", "refs", "info"):
@@ -121,13 +121,15 @@ class Worktree:
             head_tree, start_tree = self._git(
                 "rev-parse", f"{head}^{{tree}}", f"{self._start}^{{tree}}"
             ).split()
-            merging = self._resolve("MERGE_HEAD")
-            key = (tree, head, merging, message)
+            # In a rebase, HEAD lacks the commits that are still to be replayed.
+            others = ("MERGE_HEAD", *(f"{name}/orig-head" for name in _UNFINISHED))
+            pending = tuple(filter(None, map(self._resolve, others)))
+            key = (tree, head, *pending, message)
             if key not in self._commits:
-                parents = ["-p", head, *(["-p", merging] if merging else [])]
+                parents = [word for parent in (head, *pending) for word in ("-p", parent)]
                 self._commits[key] = (
                     head
-                    if tree == head_tree and not merging
+                    if tree == head_tree and not pending
                     else self._git("commit-tree", *parents, tree, stdin=message.encode())
                 )
             unfinished = any(state in _CONFLICTS for state in status.values()) or any(
@@ -156,9 +158,11 @@ class Worktree:
     def _follow_head(self) -> str:
         """Point our HEAD at where the runner's work starts, which moves when it pulls."""
         head = self._resolve("HEAD") or self._base
-        position = (head, self._resolve(self._target) or self._base)
+        target, merging = self._resolve(self._target) or self._base, self._resolve("MERGE_HEAD")
+        # Git compares the first of these with a merge of the others.
+        position = (target, head, merging) if merging else (head, target, self._base)
         if position != self._position:
-            self._start = self._git("merge-base", *position, self._base, accept=(0, 1)) or self._base
+            self._start = self._git("merge-base", *position, accept=(0, 1)) or self._base
             self._position = position
             Folder(self._own).write("HEAD", self._start)
         return head
