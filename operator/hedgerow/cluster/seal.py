@@ -2,20 +2,16 @@
 
 import hmac
 import json
-import os
 import secrets
 from pathlib import Path
+
+from hedgerow.ledger.files import write_whole
 
 
 class Seal:
     def __init__(self, path: Path) -> None:
         if not path.exists():
-            with (draft := path.with_suffix(".new")).open("wb") as file:
-                os.fchmod(file.fileno(), 0o600)
-                file.write(secrets.token_bytes(32))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_whole(path, secrets.token_bytes(32))
         self._key = path.read_bytes()
 
     def __call__(self, *parts: str) -> str:

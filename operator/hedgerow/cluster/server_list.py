@@ -1,12 +1,12 @@
 """The database servers that each `Repository` has used. It is on the volume, to outlast a deletion."""
 
-import os
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from hedgerow.api.pods import DatabaseServer
 from hedgerow.cluster.store import Key
+from hedgerow.ledger.files import write_whole
 
 _FORM = TypeAdapter(dict[str, dict[str, DatabaseServer]])
 
@@ -33,9 +33,5 @@ class ServerList:
 
     def _save(self, key: Key, own: dict[str, DatabaseServer]) -> None:
         servers = {served: each for served, each in (self._servers | {key.served: own}).items() if each}
-        with (draft := self._path.with_suffix(".new")).open("wb") as file:
-            file.write(_FORM.dump_json(servers, by_alias=True))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._path)
+        write_whole(self._path, _FORM.dump_json(servers, by_alias=True))
         self._servers = servers

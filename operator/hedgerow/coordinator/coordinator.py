@@ -19,11 +19,10 @@ from hedgerow.coordinator.leases import Leases
 from hedgerow.coordinator.line import Line, Waiter
 from hedgerow.coordinator.tasks import Task, Wait, dependency_waits, unfit, wants_claim
 from hedgerow.ledger.ledger import Ledger, Transition
-from hedgerow.ledger.records import Candidate, Claim, Manifest, Record, State, Terms
+from hedgerow.ledger.records import UNDECIDED, Candidate, Claim, Manifest, Record, State, Terms
 
 logger = logging.getLogger(__name__)
 
-_UNDECIDED = (CandidatePhase.QUEUED, CandidatePhase.NEEDS_REVIEW, CandidatePhase.ACCEPTED)
 # So that a flood of new tasks does not keep submissions waiting.
 _GRANTS_PER_TRANSACTION = 100
 
@@ -259,7 +258,7 @@ class Coordinator:
         )
         terms = next((r for r in also if isinstance(r, Terms)), self.ledger.terms)
         records: list[Record] = [manifest.but(ended_at=now, cause=f"{cause.reason}: {cause.message}")]
-        if candidate and candidate.phase in _UNDECIDED:
+        if candidate and candidate.phase in UNDECIDED:
             decided = {"reason": cause.reason, "message": cause.message, "log": cause.log}
             records.append(candidate.but(phase=cause.verdict, at=now, **decided))
         inherited = claim.previous.commit if claim.previous else None

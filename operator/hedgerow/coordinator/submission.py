@@ -10,16 +10,11 @@ from hedgerow.gate.gate import Gate
 from hedgerow.gate.verdict import printable
 from hedgerow.ledger.layout import attempt_ref
 from hedgerow.ledger.ledger import Transition
-from hedgerow.ledger.records import Candidate, Claim, Manifest, Record, State
+from hedgerow.ledger.records import UNDECIDED, Candidate, Claim, Manifest, Record, State
 
 MAX_SUBMISSIONS = 50
 _PATHS_IN_MANIFEST = 1000
-_ON_ITS_WAY = (
-    CandidatePhase.QUEUED,
-    CandidatePhase.NEEDS_REVIEW,
-    CandidatePhase.ACCEPTED,
-    CandidatePhase.LANDED,
-)
+_ON_ITS_WAY = (*UNDECIDED, CandidatePhase.LANDED)
 
 UNKNOWN_ATTEMPT = Answer(ok=False, reason="Fenced", message="the ledger does not know this attempt")
 NO_CHANGE = Answer(ok=False, reason="NoChange", message="there is nothing in it that the target lacks")

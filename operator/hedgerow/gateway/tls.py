@@ -1,7 +1,6 @@
 """The gateway's certificate. It is self-signed, kept on the volume, and handed to pods as their only CA."""
 
 import ipaddress
-import os
 import ssl
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,6 +8,8 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+
+from hedgerow.ledger.files import write_whole
 
 _PEM = serialization.Encoding.PEM
 
@@ -42,11 +43,7 @@ def server_context(directory: Path, host: str) -> tuple[ssl.SSLContext, str]:
     path = directory / f"{host}.pem"
     if not path.exists():
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (draft := path.with_suffix(".new")).open("wb") as file:
-            file.write(_make(host))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        write_whole(path, _make(host))
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(path)
     return context, x509.load_pem_x509_certificate(path.read_bytes()).public_bytes(_PEM).decode()

@@ -15,14 +15,13 @@ from hedgerow.gate.writes import resources_of
 from hedgerow.gateway import audit, changes
 from hedgerow.gateway.callers import refuse
 from hedgerow.gateway.viewers import PLACE, PLAIN, aside, engine_of, missing, stream
-from hedgerow.ledger.records import Claim, Manifest
+from hedgerow.ledger.records import UNDECIDED, Claim, Manifest
 
 routes = web.RouteTableDef()
 
 BASE = "/{namespace}/{repository}"
 MAX_HISTORY = 1000
 _DIGEST = "{digest:sha256:[0-9a-f]{64}}"
-_UNDECIDED = (CandidatePhase.QUEUED, CandidatePhase.NEEDS_REVIEW, CandidatePhase.ACCEPTED)
 _IN_BRIEF = {
     "task",
     "uid",
@@ -84,7 +83,7 @@ async def overview(request: web.Request) -> web.Response:
             "problem": _wait(engine.problem()),
             "claims": [_holding(claim) for claim in ledger.live()],
             "line": _line(engine),
-            "candidates": [_whole(each) for each in candidates if each and each.phase in _UNDECIDED],
+            "candidates": [_whole(each) for each in candidates if each and each.phase in UNDECIDED],
             "runs": [
                 {"check": run.definition.label, "number": run.number, "commit": run.commit}
                 | {"tree": run.tree, "members": run.members}

@@ -5,7 +5,6 @@ are replaced only after their transaction is on disk. Every transaction advances
 verifies the policy, so one that was decided on an outdated view fails as a whole.
 """
 
-import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -277,8 +276,4 @@ class Ledger(Memory):
 
 
 def unexplained_refs() -> Halt:
-    return Halt(
-        reason="LedgerChanged",
-        message="Something other than this operator moved refs of the ledger.",
-        token=secrets.token_hex(4),
-    )
+    return Halt.because("LedgerChanged", "Something other than this operator moved refs of the ledger.")

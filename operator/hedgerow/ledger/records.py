@@ -1,7 +1,8 @@
 """What the ledger stores. Each record is the JSON message of a commit. `docs/ledger.md` has the layout."""
 
+import secrets
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -14,6 +15,7 @@ from hedgerow.contract.policy import Policy
 from hedgerow.contract.workspace import Artifact, Finish, Handover
 
 FORMAT: Literal[1] = 1
+UNDECIDED = (CandidatePhase.QUEUED, CandidatePhase.NEEDS_REVIEW, CandidatePhase.ACCEPTED)
 
 
 class Terms(Model):
@@ -50,6 +52,10 @@ class Halt(Model):
     reason: str
     message: str
     token: str
+
+    @classmethod
+    def because(cls, reason: str, message: str) -> Self:
+        return cls(reason=reason, message=message, token=secrets.token_hex(4))
 
 
 class State(StrEnum):

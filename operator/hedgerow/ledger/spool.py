@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from hedgerow.contract.workspace import MAX_LOG_BYTES
+from hedgerow.ledger.files import write_whole
 
 _HEADER = 8
 
@@ -34,11 +35,7 @@ class Spool:
                 os.fsync(file.fileno())
 
     def _begin(self, position: int, content: bytes) -> None:
-        with (draft := self._path.with_suffix(".new")).open("wb") as file:
-            file.write(position.to_bytes(_HEADER) + content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._path)
+        write_whole(self._path, position.to_bytes(_HEADER) + content)
 
     def read(self) -> bytes:
         try:

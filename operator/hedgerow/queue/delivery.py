@@ -1,6 +1,5 @@
 """Settles the ledger against the upstream's tip, once someone has fetched it."""
 
-import secrets
 from collections.abc import Sequence
 
 from hedgerow import metrics
@@ -115,7 +114,7 @@ class Delivery:
         """The batch is refused again and again, but an earlier push may yet arrive. A person decides."""
         if not self._ledger.halt:
             message = f"The upstream refuses the batch, and an earlier push got no answer: {said}."
-            halt = Halt(reason=_STUCK, message=message, token=secrets.token_hex(4))
+            halt = Halt.because(_STUCK, message)
             self._ledger.commit(Transition("halt", [halt]), now)
 
     def _unexplained(self, tip: str) -> Halt | None:
@@ -130,7 +129,7 @@ class Delivery:
             message = f"Commit {unknown[0].commit[:12]} has this Repository's trailers, and no receipt."
         else:
             return None
-        return Halt(reason=reason, message=message, token=secrets.token_hex(4))
+        return Halt.because(reason, message)
 
     def _unexpected(self, tip: str) -> list[Receipt]:
         expected = {pull.receipt.contract_digest for pull in self._ledger.pulls.values()}

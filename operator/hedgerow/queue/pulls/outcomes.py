@@ -126,7 +126,7 @@ class Outcomes:
         }
         if not ledger.halt and (stale := [c for c in theirs if c.pull_request not in explained]):
             message = f"{', '.join(sorted({c.pull_request for c in stale}))} was closed, and then merged."
-            halt = Halt(reason="UnexplainedCommit", message=message, token=secrets.token_hex(4))
+            halt = Halt.because("UnexplainedCommit", message)
             marked = (c.but(reason=_MERGED_STALE, message=message) for c in stale)
             ledger.commit(Transition("halt", [halt, *marked]), now)
 
@@ -153,4 +153,4 @@ class Outcomes:
         else:
             return None
         message = f"{pull.url or pull.branch} was merged as {commit[:12]}, {fault}"
-        return Halt(reason=reason, message=message, token=secrets.token_hex(4))
+        return Halt.because(reason, message)
