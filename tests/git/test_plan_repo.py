@@ -244,6 +244,30 @@ def test_codeowners_is_read_as_people_save_it(desk, saved):
     assert "tax (@acme/core)" in desk.err
 
 
+@pytest.mark.parametrize(
+    ("rule", "path", "matches"),
+    [
+        ("/docs/*", "docs/my notes.py", True),
+        ("/docs/my", "docs/my notes.py", False),
+        ("/docs/my\\ notes.py", "docs/my notes.py", True),
+        ("docs/", "site/docs/a.py", True),
+        ("docs/a.py", "site/docs/a.py", False),
+        ("/site/docs", "site/docs/a.py", True),
+        ("/site/docs/a.py", "site/docs/a.py", True),
+        ("**/docs/a.py", "site/docs/a.py", True),
+        ("/s[a-z]te/do?s/", "site/docs/a.py", True),
+        ("/s[!a-z]te/", "site/docs/a.py", False),
+        ("/s[^a-h]te/", "site/docs/a.py", True),
+        ("/site[!a]docs/", "site/docs/a.py", False),
+        ("/s[z-a]te/", "site/docs/a.py", False),
+    ],
+)
+def test_the_last_rule_that_matches_names_the_owner(desk, rule, path, matches):
+    desk.commit({path: "", "CODEOWNERS": f"/{path.split('/')[0]}/ @first\n{rule} @last\n"})
+    desk.plan(draft("a", path))
+    assert f"a (@{'last' if matches else 'first'})" in desk.err
+
+
 def test_codeowners_in_another_encoding_is_refused(desk):
     desk.commit(FILES | {"CODEOWNERS": OWNERS.encode("utf-16")}).run("init", desk.repo.path, status=2)
     assert "CODEOWNERS is not UTF-8 text" in desk.err

@@ -5,11 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from codeowners import path_to_regex
-
 from hedgerow.contract.policy import Policy
 from hedgerow.drafts.checkout import Checkout, is_borrowed
-from hedgerow.drafts.owners import flaw_of
+from hedgerow.drafts.owners import expression_of, flaw_of
 from hedgerow.drafts.paths import nearest, stem_of
 from hedgerow.drafts.tests import is_code
 from hedgerow.gate.writes import resources_of
@@ -112,6 +110,6 @@ def _attributes(checkout: Checkout) -> Iterator[tuple[str, bool]]:
         for line in checkout.text(file).splitlines():
             rule = _ATTRIBUTE.fullmatch(line.strip()[:_HEADER_CHARACTERS])
             if rule and not rule[1].startswith("#") and not flaw_of(rule[1]):
-                pattern, marked = path_to_regex(rule[1]), not rule[2] and rule[3] != "false"
+                pattern, marked = expression_of(rule[1]), not rule[2] and rule[3] != "false"
                 below = checkout.below(folder.rstrip("/"))
                 yield from ((path, marked) for path in below if pattern.search(path[len(folder) :]))

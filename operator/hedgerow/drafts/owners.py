@@ -1,11 +1,17 @@
 """Who owns a path, by CODEOWNERS."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from itertools import takewhile
+from typing import NamedTuple
 
-from codeowners import CodeOwners, path_to_regex
+from codeowners import path_to_regex
 
 from hedgerow.contract.globs import nfc
 from hedgerow.drafts.checkout import MAX_READ_BYTES, Checkout, Undraftable
+from hedgerow.drafts.paths import folders_of
 
 PLACES = tuple(f"{folder}CODEOWNERS" for folder in (".github/", "", "docs/", ".gitlab/", ".bitbucket/"))
 # Each wildcard multiplies the time that a failing match can take.
@@ -14,6 +20,16 @@ MAX_WILDCARDS = 6
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _SECTION = re.compile(r"\^?\[([^\]]+)\](?:\[\d+\])?(?:\s+(.*))?")
 _RULE = re.compile(r"((?:\\.|\S)+)\s*(.*)")
+_CLASS = re.compile(r"(?<!\\)\[[^\]]*\]")
+_PLAIN = re.compile(r"[^*?[\\]+")
+
+
+class _Rule(NamedTuple):
+    line: int
+    section: str | None
+    pattern: str
+    matches: re.Pattern[str]
+    owners: frozenset[str]
 
 
 class Owners:
@@ -38,39 +54,52 @@ class Owners:
         places = [f":(top){place}" for place in PLACES]
         if checkout.ask("--no-optional-locks", "status", "--porcelain", "--untracked-files", "--", *places):
             self.notes.append("CODEOWNERS has changes that are not committed, and so are not read")
-        self._rules = CodeOwners(self._plain(text))
-        self._known: dict[str, frozenset[str]] = {}
+        # There may be thousands of rules, and most name their folder.
+        self._within = defaultdict(list)
+        for rule in self._rules(text):
+            self._within[_root(rule.pattern)].append(rule)
+        self.of = cache(self._find)
 
-    def of(self, path: str) -> frozenset[str]:
+    def _find(self, path: str) -> frozenset[str]:
         """The last rule that matches decides, in each section."""
-        if path not in self._known:
-            sections: dict[str | None, list[str]] = {}
-            for owners, _, _, section in self._rules.matching_lines(nfc(path)):
-                sections.setdefault(section, [name.lower() for _, name in owners])
-                if section is None:  # Rules come last first, so those of every section are done.
-                    break
-            self._known[path] = frozenset(name for names in sections.values() for name in names)
-        return self._known[path]
+        path = nfc(path)
+        rules = [rule for root in (path, *folders_of(path)) for rule in self._within.get(root, ())]
+        sections = {rule.section: rule.owners for rule in sorted(rules) if rule.matches.search(path)}
+        return frozenset[str]().union(*sections.values())
 
-    def _plain(self, text: str) -> str:
-        """The library knows no comments after a rule and no default owners, and fails on one bad line."""
-        lines, defaults = [], ""
+    def _rules(self, text: str) -> Iterator[_Rule]:
+        """The library's own reader knows no comments after a rule and no default owners."""
+        name, defaults = None, ""
         for number, written in enumerate(nfc(text).splitlines(), 1):
             line = _COMMENT.sub("", written).strip()
             if section := _SECTION.fullmatch(line):
-                defaults = section[2] or ""
-                lines.append(f"[{section[1].lower()}]")
+                name, defaults = section[1].lower(), section[2] or ""
             elif rule := _RULE.fullmatch(line):
                 pattern = re.sub(r"^(\./)+", "/", rule[1])
-                owners = re.sub("[,;]", " ", rule[2] or defaults).split()
+                words = re.sub("[,;]", " ", rule[2] or defaults).lower().split()
+                owners = frozenset(word for word in words if "@" in word[:-1])
                 flaw = flaw_of(pattern)
-                if owners and not any("@" in owner for owner in owners):
+                if words and not owners:
                     flaw = "an owner is @user, @org/team or an email address"
                 if flaw:
                     self.notes.append(f"{self.file}: line {number} is skipped: {flaw}")
                 else:
-                    lines.append(" ".join([pattern, *owners]))
-        return "\n".join(lines)
+                    yield _Rule(number, name, pattern, expression_of(pattern), owners)
+
+
+def _root(pattern: str) -> str:
+    """The file or folder that holds all of a pattern's matches."""
+    anchored = "/" in pattern[:-1]
+    return "/".join(takewhile(_PLAIN.fullmatch, pattern.strip("/").split("/"))) if anchored else ""
+
+
+def expression_of(pattern: str) -> re.Pattern[str]:
+    """The library takes the `-` of a range, and the `!` or `^` that negates one, for plain characters."""
+
+    def mended(found: re.Match[str]) -> str:
+        return re.sub(r"^\[(?:!|\\\^)", "(?!/)[^", found[0].replace("\\-", "-"))
+
+    return re.compile(_CLASS.sub(mended, path_to_regex(pattern).pattern))
 
 
 def flaw_of(pattern: str) -> str | None:
@@ -82,7 +111,7 @@ def flaw_of(pattern: str) -> str | None:
     if "***" in pattern or len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
         return f"a pattern may have {MAX_WILDCARDS} wildcards, each `*` or `**`"
     try:
-        path_to_regex(pattern)
+        expression_of(pattern)
     except (ValueError, re.error):
         return "its brackets are not a valid character class"
     return None
