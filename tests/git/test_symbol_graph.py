@@ -1,6 +1,9 @@
+import os
+from functools import partial
+
 import pytest
 
-from hedgerow.gate.symbols import graph, index, shards
+from hedgerow.gate.symbols import deltas, graph, index, shards, workers
 from hedgerow.gate.symbols.syntax import MAX_PARSED_BYTES
 from tests.support.graphs import Project
 
@@ -85,9 +88,9 @@ def test_a_search_that_turns_up_most_files_has_other_processes_read_them(
         (index, "_FILES_PER_QUESTION", files_per_question),
     ]:
         monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(shards, "WORKERS", 2)
-    builds, build = [], shards.build
-    monkeypatch.setattr(shards, "build", lambda *args, **more: builds.append(args) or build(*args, **more))
+    monkeypatch.setattr(workers, "COUNT", 2)
+    builds, start = [], shards.start
+    monkeypatch.setattr(shards, "start", lambda *args: builds.append(args) or start(*args))
     project = Project(tmp_path, FILES)
     assert project.users(EDITS) == USERS
     assert (
@@ -98,12 +101,39 @@ def test_a_search_that_turns_up_most_files_has_other_processes_read_them(
 
 
 def test_what_was_read_ahead_for_one_tree_does_not_answer_for_another(tmp_path, monkeypatch):
-    for module, name, value in [(graph, "FEW_FILES", 0), (index, "_MANY_FILES", 0), (shards, "WORKERS", 2)]:
+    for module, name, value in [(graph, "FEW_FILES", 0), (index, "_MANY_FILES", 0), (workers, "COUNT", 2)]:
         monkeypatch.setattr(module, name, value)
     project = Project(tmp_path, FILES)
     # An edit that changes no symbol asks the index nothing.
     assert project.users({"apps/star.py": "from ns.one.a import *\n"}) == {}
     assert project.users(EDITS) == USERS
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_the_edits_of_a_large_change_are_read_by_other_processes(tmp_path, monkeypatch, killed):
+    ours = EDITS | {"apps/direct.py": "def (:\n", "apps/other.py": None, "apps/new.py": "import ns.one.a\n"}
+    ours["ui/src/a.ts"] = TS.replace("()", "(needed: number)")
+    theirs = {
+        "site/new.ts": "import { f } from '@s/ui'\nf()\n",
+        "m/a/c.go": "package a\n",
+        "m/a/b.go": "package a\n\nvar X = 2\n",
+    }
+    alone = Project(tmp_path / "alone", FILES).analyse(ours, theirs)
+    assert all(alone)
+
+    for module, name, value in [
+        (deltas, "_SAMPLE_SECONDS", -1),
+        (deltas, "_SPREAD_SECONDS", 0),
+        (workers, "COUNT", 2),
+    ]:
+        monkeypatch.setattr(module, name, value)
+    here, delta_of, start = [], deltas.delta_of, workers.start
+    monkeypatch.setattr(deltas, "delta_of", lambda *args: here.append(args) or delta_of(*args))
+    if killed:
+        monkeypatch.setattr(workers, "start", lambda jobs: start([partial(os._exit, 9)] * len(jobs)))
+    assert Project(tmp_path / "spread", FILES).analyse(ours, theirs) == alone
+    # One of each side is the sample.
+    assert len(here) == (8 if killed else 2)
 
 
 def test_a_saved_index_is_reused_unless_it_is_damaged(tmp_path, monkeypatch):
@@ -142,6 +172,28 @@ def test_a_saved_index_is_reused_unless_it_is_damaged(tmp_path, monkeypatch):
 def test_only_an_imported_file_whose_exports_are_hidden_is_unknown(tmp_path, path, added, doubted):
     unknown = Project(tmp_path, FILES).analyse({path: FILES[path] + added}).unknown
     assert [item.path for item in unknown] == [path] * doubted
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "doubted"),
+    [
+        ("a.py", "globals()[n] = 1\n", True),
+        ("a.py", "vars().update(x)\n", True),
+        ("a.py", "locals().setdefault(n, 1)\n", True),
+        ("a.py", "exec(x)\n", True),
+        ("a.py", "setattr(sys.modules[__name__], n, 1)\n", True),
+        ("a.py", "def __getattr__(n):\n    return getattr(x, n)\n", True),
+        ("a.py", "def f():\n    exec(x)\n", False),
+        ("a.py", "def broken(:\n", False),
+        ("a.js", "exports[k] = 1\n", True),
+        ("a.js", "Object.assign(module.exports, o)\n", True),
+        ("a.js", "eval(x)\n", True),
+        ("a.js", "exports.f = 1\n", False),
+    ],
+)
+def test_a_new_file_is_unknown_only_if_it_makes_up_its_exports(tmp_path, path, source, doubted):
+    project = Project(tmp_path, {"user.py": "import a\n", "user.js": "require('./a')\n"})
+    assert [item.path for item in project.analyse({path: source}).unknown] == [path] * doubted
 
 
 def test_an_edit_beside_an_old_fault_or_old_generation_is_not_unknown(tmp_path):

@@ -34,6 +34,9 @@ def delta_of(language: Language, old: bytes | None, new: bytes | None) -> Delta:
     if old == b"" or new == b"":
         return _unread(old, new)
     before, after = old or b"", new or b""
+    # A new file takes nothing away, so all that can be wrong with it is that it makes up its exports.
+    if old is None and not any(word in after for word in language.dynamic_words):
+        return Delta()
     if old and new and (pieces := _differing(language, old, new)):
         roots = [language.parse(piece) for piece in pieces]
         if roots[0] and roots[1] and not roots[0].has_error and not roots[1].has_error:

@@ -1,7 +1,7 @@
 """The dependency graph of one repository.
 
 A graph shares its `Objects`, so it too is for one thread at a time. Only the first index of a large tree
-takes long, and that is made by other processes.
+and the deltas of a large change take long, and those are made by other processes.
 """
 
 import threading
@@ -16,9 +16,9 @@ from cachetools import FIFOCache
 from hedgerow.gate.symbols import shards
 from hedgerow.gate.symbols.blobs import Blobs
 from hedgerow.gate.symbols.clashes import Clash, clashes_in
-from hedgerow.gate.symbols.delta import Delta, delta_of
+from hedgerow.gate.symbols.deltas import Deltas
 from hedgerow.gate.symbols.index import Edit, Index
-from hedgerow.gate.symbols.languages import is_source, language_of
+from hedgerow.gate.symbols.languages import is_source
 from hedgerow.gate.symbols.layout import Layout, is_config
 from hedgerow.gate.symbols.meaning import Meanings
 from hedgerow.gate.symbols.model import EVERYTHING
@@ -68,7 +68,7 @@ class Graph:
     def _forget(self) -> None:
         self._blobs = Blobs(self._objects)
         self._index: Index | None = None
-        self._deltas: dict[Edit, Delta] = {}
+        self._deltas = Deltas(self._blobs)
         # For a tree, the one that the index first reached it from, and the edits in between.
         self._steps: FIFOCache[str, tuple[str, list[Edit]]] = FIFOCache(
             _REMEMBERED_EDITS, lambda step: len(step[1]) + 1
@@ -109,6 +109,7 @@ class Graph:
         edits = self._as_edits(ours)
         if not edits:
             return Analysis()
+        self._deltas.expect(edits)
         # A first index that will not be kept can start at `merged`, and read only what it is asked about.
         if self._index.tree != merged if self._index else self._cache_dir:
             self._arrive(onto, merged, edits if (start, head) == (onto, merged) else self._as_edits(landing))
@@ -116,7 +117,7 @@ class Graph:
         for edit in edits:
             index.note_folders(edit.path)
         index.expect(sum(bool(edit.old) for edit in edits))
-        deltas = {edit.path: self._delta(edit) for edit in edits if is_source(edit.path)}
+        deltas = {edit.path: self._deltas.of(edit) for edit in edits if is_source(edit.path)}
         users = Users(
             View(self._blobs, index, merged, index.layout, {edit.path for edit in edits if not edit.new})
         )
@@ -141,6 +142,7 @@ class Graph:
         if start == onto or (all(map(self._is_harmless, edits)) and self._only_harmless_steps(start, onto)):
             return Analysis(symbols, unknown)
         others = self._as_edits(theirs())
+        self._deltas.expect(edit for edit in others if edit.old)
         for edit in others:
             index.note_folders(edit.path)
         clashes = [
@@ -167,7 +169,7 @@ class Graph:
         """Those of `adding` that are worth parsing in full."""
         if not all(is_source(edit.path) for edit in breaking):
             return adding
-        deltas = {edit.path: self._delta(edit) for edit in breaking}
+        deltas = {edit.path: self._deltas.of(edit) for edit in breaking}
         users = Users(View(self._blobs, index, index.tree, index.layout, deltas))
         if not index.complete and len(adding) <= FEW_FILES // 10:
             return adding
@@ -198,21 +200,12 @@ class Graph:
                 configs[path] = self._blobs.config(path, old)
         return Layout(configs)
 
-    def _delta(self, edit: Edit) -> Delta:
-        if (delta := self._deltas.get(edit)) is None:
-            # Asked once for each of the target's edits, so a plain dictionary that starts afresh when full.
-            if len(self._deltas) >= _REMEMBERED_EDITS:
-                self._deltas.clear()
-            old, new = (self._blobs.source(blob) if blob else None for blob in edit[1:])
-            delta = self._deltas[edit] = delta_of(language_of(edit.path), old, new)
-        return delta
-
     def _is_harmless(self, edit: Edit) -> bool:
         """No use that worked before the edit can fail after it."""
         if not edit.old:
             return True
         if is_source(edit.path):
-            return self._delta(edit).harmless
+            return self._deltas.of(edit).harmless
         return bool(
             edit.new and self._blobs.config(edit.path, edit.old) == self._blobs.config(edit.path, edit.new)
         )

@@ -5,10 +5,10 @@ have a link; whoever reads the index checks each file's links.
 """
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import NamedTuple
 
-from hedgerow.gate.symbols import shards
+from hedgerow.gate.symbols import shards, workers
 from hedgerow.gate.symbols.blobs import Blobs
 from hedgerow.gate.symbols.languages import SUFFIXES, is_source
 from hedgerow.gate.symbols.layout import Config, Layout, is_config
@@ -47,7 +47,7 @@ class Index:
         self._unread: set[str] = set()
         self._searched: set[str] = set()
         self._wants_all = False
-        self._ahead: tuple[str, Future[list[bytes]]] | None = None
+        self._ahead: tuple[str, list[Future[bytes]]] | None = None
 
     @property
     def layout(self) -> Layout:
@@ -55,14 +55,14 @@ class Index:
         return self._layout
 
     def add_shard(self, packed: bytes) -> None:
+        for path, record in self._unpack(packed):
+            self._add(path, record)
+
+    def _unpack(self, packed: bytes) -> Iterable[tuple[str, str]]:
+        """Takes in a shard's postings, and returns its records."""
         shard, records = shards.unpack(packed)
         self._shards.append(shard)
-        if self._unread:
-            # `add_unread` has taken note of each file already.
-            self.records.update(zip(shard.paths, records, strict=True))
-            return
-        for path, record in zip(shard.paths, records, strict=True):
-            self._add(path, record)
+        return zip(shard.paths, records, strict=True)
 
     def add_unread(self, files: Sequence[tuple[str, str]]) -> None:
         """Takes in files whose links are worked out only once a search turns them up."""
@@ -147,10 +147,8 @@ class Index:
             self._read_ahead(len(self._unread))
 
     def _read_ahead(self, files: int) -> None:
-        if not self._ahead and files > max(_MANY_FILES, len(self.records) * 3 // 4) and shards.WORKERS > 1:
-            waiter = ThreadPoolExecutor(1)
-            self._ahead = self.tree, waiter.submit(shards.build, self._blobs.objects.git_dir, self.tree, 1)
-            waiter.shutdown(wait=False)
+        if not self._ahead and files > max(_MANY_FILES, len(self.records) * 3 // 4) and workers.COUNT > 1:
+            self._ahead = self.tree, shards.start(self._blobs.objects.git_dir, self.tree, 1)
 
     def read(self, paths: Iterable[str] | None = None) -> None:
         wanted = self._unread.intersection(self._unread if paths is None else paths)
@@ -158,8 +156,8 @@ class Index:
         if self._ahead:
             (tree, building), self._ahead = self._ahead, None
             if tree == self.tree:
-                for packed in building.result():
-                    self.add_shard(packed)
+                for packed in [shard.result() for shard in building]:
+                    self.records.update(self._unpack(packed))
                 self._unread.clear()
                 return
         for path in wanted:

@@ -52,6 +52,7 @@ class Python(Language):
         rb"(?:@.*+\n(?:(?:[^A-Za-z_@\n].*+)?\n)*+)*+.*+\n(?:(?:(?:[^A-Za-z_@\n]|(?:else|elif|except|finally)\b).*+)?\n)*+"
     )
     long_quotes = (b'"""', b"'''")
+    dynamic_words = (b"globals()", b"vars()", b"locals()", b"exec(", b"[__name__]", b"__getattr__")
     names = frozenset({"identifier"})
     accesses = {"attribute": ("object", "attribute")}  # noqa: RUF012
     calls = {"call": "function"}  # noqa: RUF012

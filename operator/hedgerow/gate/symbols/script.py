@@ -41,6 +41,7 @@ class Script(Language):
     constructor = "constructor"
     chunk = re.compile(rb"(?:@.*+\n(?:(?:[^A-Za-z_$@\n].*+)?\n)*+)*+.*+\n(?:(?:[^A-Za-z_$@\n].*+)?\n)*+")
     long_quotes = (b"`",)
+    dynamic_words = (b"exports", b"eval(")
     names = frozenset({"identifier", "type_identifier", "shorthand_property_identifier", "this", "super"})
     accesses = {  # noqa: RUF012
         "member_expression": ("object", "property"),

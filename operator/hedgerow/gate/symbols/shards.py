@@ -1,32 +1,26 @@
-"""Indexes a whole tree in worker processes, and keeps the result on disk.
+"""Indexes a whole tree in worker processes, and keeps the result on disk."""
 
-`python -m hedgerow.gate.symbols.shards GIT_DIR TREE NUMBER COUNT NICENESS` prints one shard.
-"""
-
-import gc
 import hashlib
 import marshal
-import os
-import subprocess
 import sys
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from hedgerow.gate.symbols import workers
 from hedgerow.gate.symbols.blobs import read_source
 from hedgerow.gate.symbols.languages import is_source
 from hedgerow.gate.symbols.layout import is_config
 from hedgerow.gate.symbols.links import keys, links_of
 from hedgerow.git import trees
-from hedgerow.git.objects import Objects, UnreadableObject
+from hedgerow.git.objects import Objects
 
-WORKERS = min(os.cpu_count() or 1, 4)
 _FILE = "graph.index"
 
 
@@ -66,28 +60,14 @@ def read_among(files: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     return [file for file in files if is_source(file[0]) or is_config(file[0])]
 
 
-def build(git_dir: Path, tree: str, niceness: int = 10) -> list[bytes]:
-    """By default it gives way to other work, as an index that is built ahead should."""
+def build(git_dir: Path, tree: str) -> list[bytes]:
+    """It gives way to other work, as an index that is built ahead should."""
+    return [shard.result() for shard in start(git_dir, tree, 10)]
 
-    def run(number: int) -> bytes:
-        # -P: the current folder may be a checkout of the code under judgement.
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            __name__,
-            *map(str, (git_dir, tree, number, WORKERS, niceness)),
-        ]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-        if done.returncode:
-            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise UnreadableObject(
-                f"tree {tree} could not be indexed: {cause or f'status {done.returncode}'}"
-            )
-        return done.stdout
 
-    with ThreadPoolExecutor(WORKERS) as pool:
-        return list(pool.map(run, range(WORKERS)))
+def start(git_dir: Path, tree: str, niceness: int) -> list[Future[bytes]]:
+    count = workers.COUNT
+    return workers.start([partial(_pack, git_dir, tree, number, count) for number in range(count)], niceness)
 
 
 def _pack(git_dir: Path, tree: str, number: int, count: int) -> bytes:
@@ -133,9 +113,3 @@ def load(folder: Path) -> tuple[str, list[bytes]] | None:
     except OSError:
         return None
     return marshal.loads(data[32:]) if data[:32] == _digest(data[32:]) else None
-
-
-if __name__ == "__main__":
-    gc.disable()  # It makes no cycles.
-    os.nice(int(sys.argv[5]))
-    sys.stdout.buffer.write(_pack(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), int(sys.argv[4])))

@@ -111,6 +111,8 @@ class Language(ABC):
     chunk: re.Pattern[bytes]
     """Matches one top-level statement, judging by indentation alone."""
     long_quotes: tuple[bytes, ...]
+    dynamic_words: tuple[bytes, ...] = ()
+    """Each statement that makes up exports at run time has one of these."""
 
     names: frozenset[str]
     """The node types of plain names."""
