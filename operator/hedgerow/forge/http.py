@@ -50,8 +50,8 @@ def _time_of(date: str) -> float:
     return parsedate_to_datetime(date).timestamp()
 
 
-def silence(status: int, headers: Mapping[str, str], text: str, now: float) -> float:
-    """For how many seconds the forge wants no call. `now` is by the forge's own clock."""
+def silence(status: int, headers: Mapping[str, str], text: str, now: float, last: float = 0) -> float:
+    """For how many seconds the forge wants no call. `now` is by its clock, and `last` is the pause before."""
     waits = []
     with contextlib.suppress(KeyError, ValueError):
         after = headers["retry-after"]
@@ -60,7 +60,8 @@ def silence(status: int, headers: Mapping[str, str], text: str, now: float) -> f
         if headers["x-ratelimit-remaining"] == "0":
             waits.append(int(headers["x-ratelimit-reset"]) - now)
     if not waits and (status == 429 or (status == 403 and "rate limit" in text.lower())):
-        waits.append(60)
+        # GitHub asks for ever longer pauses, and may ban a client that keeps trying.
+        waits.append(max(60, 2 * last))
     return min(max(1, *waits), _MAX_SILENCE_SECONDS) if waits else 0
 
 
@@ -72,7 +73,7 @@ class Http:
         self._secret = secret
         self._count = count
         self._cache: LRUCache[str, _Reply] = LRUCache(_CACHED_BYTES, lambda reply: len(reply.content) + 1000)
-        self._silent_until = 0.0
+        self._silent_until = self._pause = 0.0
         self.headers = {"User-Agent": "hedgerow", "Accept": "application/json"}
         self.date = 0.0
         """The time of the last reply, by the forge's clock."""
@@ -148,7 +149,8 @@ class Http:
         with contextlib.suppress(KeyError, ValueError):
             self.date = _time_of(reply.headers["date"])
         text = reply.content[:2000].decode(errors="replace")
-        if pause := silence(status, reply.headers, text, self.date):
+        pause = self._pause = silence(status, reply.headers, text, self.date, self._pause)
+        if pause:
             self._silent_until = time.monotonic() + pause
         if cached and status == 304:
             return cached

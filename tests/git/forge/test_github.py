@@ -6,6 +6,7 @@ import socketserver
 import subprocess
 import threading
 from base64 import b64encode
+from contextlib import suppress
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -181,6 +182,20 @@ def test_no_call_is_made_while_a_rate_limit_lasts(github, forge_world, monkeypat
     real = http.time.monotonic
     monkeypatch.setattr(http.time, "monotonic", lambda: real() + 61)
     world.until_landed("a")
+
+
+def test_the_pause_doubles_while_a_rate_limit_names_no_end(github, forge_world, monkeypatch):
+    forge, limit = forge_world(github).link().forge, (403, {}, "You have exceeded a secondary rate limit.")
+    began, asked_at = http.time.monotonic(), []
+    github.interruptions = [limit] * 3
+    for minute in range(10):
+        monkeypatch.setattr(http.time, "monotonic", lambda minute=minute: began + 61 * minute)
+        github.calls.clear()
+        github.interruptions += [limit] * (minute == 8)
+        with suppress(UpstreamError):
+            forge.tip()
+        asked_at += [minute] * len(github.calls)
+    assert asked_at == [0, 1, 3, 7, 8, 9]
 
 
 def test_a_redirect_is_not_followed(github, forge_world):
