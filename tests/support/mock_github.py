@@ -127,13 +127,18 @@ class GitHub:
         self.statuses.setdefault(commit, {})[name] = status
         return status | {"sha": commit, "created_at": _stamp(), "repository": {"full_name": "team/shop"}}
 
-    def run(self, commit, name, conclusion, summary=None, log=None):
-        """With a log, it is a job of GitHub Actions."""
+    def run(self, commit, name, conclusion, summary=None, log=None, suite=None, minutes=(0, 1)):
+        """With a log, it is a job of GitHub Actions. `minutes` are when it began and ended."""
         page = f"actions/runs/1/job/{len(self.logs)}" if log else "runs/1"
         self.logs.append(log)
         run = {"name": name, "conclusion": conclusion, "html_url": f"{self.site}/team/shop/{page}"}
         output = {"title": None, "summary": summary, "text": None}
-        self.check_runs.setdefault(commit, []).append(run | {"output": output})
+        began, ended = (f"2026-01-01T00:{minute:02}:00Z" for minute in minutes)
+        run |= {"started_at": began, "completed_at": ended if conclusion else None, "head_sha": commit}
+        run |= {"output": output, "check_suite": {"id": suite or -len(self.logs)}}
+        self.check_runs.setdefault(commit, []).append(run)
+        event = run | {"completed_at": _stamp()}
+        return {"action": "completed", "check_run": event, "repository": {"full_name": "team/shop"}}
 
     def review(self, number, state, body="", user="maintainer", comments=()):
         reviews = self.all_reviews.setdefault(number, [])
@@ -294,7 +299,8 @@ class GitHub:
         if not (checks := rules.get("required_status_checks")):
             return False
         passed = {name for name, s in self.statuses.get(head, {}).items() if s["state"] == "success"}
-        passed |= {run["name"] for run in self.check_runs.get(head, ()) if run["conclusion"] == "success"}
+        runs = self.check_runs.get(head, ())
+        passed |= {run["name"] for run in runs if run["conclusion"] in ("success", "neutral", "skipped")}
         behind = self.repo.git("merge-base", "main", head) != self.head()
         return any(check["context"] not in passed for check in checks["required_status_checks"]) or (
             behind and checks["strict_required_status_checks_policy"]

@@ -4,7 +4,7 @@ import glob
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any, Literal
@@ -14,13 +14,16 @@ from hedgerow.api.forge import MergeMethod
 from hedgerow.forge.http import Http, Refused
 
 Json = dict[str, Any]
-Outcome = Literal["failed", "pending", "passed", "absent"]
+Outcome = Literal["failed", "pending", "cancelled", "passed", "absent"]
 
 # As the forges' own rules count them. A run that was cancelled says nothing about the change.
 _OUTCOMES: dict[str | None, Outcome] = {
-    **dict.fromkeys(("success", "neutral", "skipped"), "passed"),
-    **dict.fromkeys((None, "pending", "waiting", "cancelled", "action_required", "stale"), "pending"),
+    **dict.fromkeys(("success", "neutral", "skipped", "warning"), "passed"),
+    **dict.fromkeys((None, "pending", "waiting", "action_required"), "pending"),
+    **dict.fromkeys(("cancelled", "stale"), "cancelled"),
 }
+# Gitea Actions tells these only by their descriptions.
+_DISGUISED = {("failure", "Has been cancelled"): "cancelled", ("success", "Has been skipped"): "skipped"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Status:
     outcome: Outcome
     detail: str
     link: str = ""
+    skipped: bool = False
+    """It passed without running."""
 
 
 class Glob(str):
@@ -106,6 +111,10 @@ class Forge(ABC):
     @abstractmethod
     def statuses(self, commit: str) -> list[Status]:
         """The newest report of each check on exactly this commit."""
+
+    def target_statuses(self, commit: str) -> list[Status]:
+        """Those of a commit of the target, under the names that they have on a pull request."""
+        return self.statuses(commit)
 
     @abstractmethod
     def pulls(self, state: Literal["open", "all"]) -> Iterator[PullRequest]:
@@ -198,23 +207,42 @@ def is_named(reported: str, name: str) -> bool:
 def verdict(name: str, reported: Sequence[Status]) -> Status:
     """The worst that was reported under this name."""
     reports = (status for status in reported if is_named(status.name, name))
-    order = ("failed", "pending", "passed")
-    worst = min(reports, key=lambda report: order.index(report.outcome), default=None)
-    return Status(name, worst.outcome, worst.detail, worst.link) if worst else Status(name, "absent", "")
+    order = ("failed", "pending", "cancelled", "passed")
+    worst = min(reports, key=lambda report: (order.index(report.outcome), report.skipped), default=None)
+    if worst is None:
+        return Status(name, "absent", "")
+    # What still runs may be its second run: a job has no report until those that it needs have ended.
+    again = worst.outcome == "cancelled" and any(status.outcome == "pending" for status in reported)
+    return replace(worst, name=name, outcome="pending" if again else worst.outcome)
+
+
+def target_outcome(name: str, history: Iterator[Sequence[Status]]) -> Outcome:
+    """How a check stands on the target. `history` reads the reports of its commits, newest first."""
+    found = verdict(name, reported := next(history))
+    if found.outcome == "absent":
+        # It may be waiting for another job, or have been when that was cancelled.
+        others = {status.outcome for status in reported}
+        return "pending" if "pending" in others else "cancelled" if "cancelled" in others else "absent"
+    if not found.skipped:
+        return found.outcome
+    # A commit that skips a check, as by a filter on paths, is as broken as the one before it.
+    earlier = (verdict(name, reports) for reports in history)
+    return next((s.outcome for s in earlier if s.outcome != "absent" and not s.skipped), "absent")
 
 
 def commit_status(state: str, status: Json) -> Status:
     """In a reply or a webhook, of either forge."""
     said, link = status.get("description"), status.get("target_url")
-    # Gitea Actions reports a cancelled job as a failure.
-    state = "cancelled" if (state, said) == ("failure", "Has been cancelled") else state
-    return Status(status["context"], _OUTCOMES.get(state, "failed"), _lines(said, link))
+    state = _DISGUISED.get((state, str(said)), state)
+    outcome = _OUTCOMES.get(state, "failed")
+    return Status(status["context"], outcome, _lines(said, link), skipped=state == "skipped")
 
 
 def check_run(run: Json) -> Status:
     output, link = run.get("output") or {}, run.get("html_url") or ""
     said = _lines(output.get("title"), output.get("summary"), output.get("text"), link)
-    return Status(run["name"], _OUTCOMES.get(run.get("conclusion"), "failed"), said, link)
+    state = run.get("conclusion")
+    return Status(run["name"], _OUTCOMES.get(state, "failed"), said, link, skipped=state == "skipped")
 
 
 def _lines(*parts: str | None) -> str:

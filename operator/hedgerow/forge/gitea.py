@@ -1,5 +1,6 @@
 """Gitea and Forgejo."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
@@ -88,3 +89,8 @@ class Gitea(Forge):
     def statuses(self, commit: str) -> list[Status]:
         found = self.http.pages(f"{self._repo}/commits/{commit}/status", "statuses", limit=PAGE)
         return [commit_status(status["status"], status) for status in found]
+
+    def target_statuses(self, commit: str) -> list[Status]:
+        # Gitea Actions ends a job's name with the event that started it.
+        found = self.statuses(commit)
+        return found + [replace(s, name=re.sub(r" \(push\)$", " (pull_request)", s.name)) for s in found]

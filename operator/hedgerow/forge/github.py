@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
@@ -149,12 +150,13 @@ class GitHub(Forge):
 
     def statuses(self, commit: str) -> list[Status]:
         found = [commit_status(s["state"], s) for s in self._pages(f"commits/{commit}/status", "statuses")]
-        runs = list(self._pages(f"commits/{commit}/check-runs", "check_runs"))
+        suites = defaultdict(list)
+        for run in self._pages(f"commits/{commit}/check-runs", "check_runs"):
+            suites[(run["check_suite"] or {}).get("id")].append(run)
+        runs = [status for suite in suites.values() for status in _suite(suite)]
         # A workflow that cancels its own duplicate leaves both runs on the commit.
-        whole = {run["name"] for run in runs if run["conclusion"] != "cancelled"}
-        return found + [
-            check_run(r) for r in runs if r["conclusion"] != "cancelled" or r["name"] not in whole
-        ]
+        whole = {run.name for run in runs if run.outcome != "cancelled"}
+        return found + [run for run in runs if run.outcome != "cancelled" or run.name not in whole]
 
     def explained(self, status: Status) -> Status:
         job = re.search(r"/actions/runs/\d+/job/(\d+)$", status.link)
@@ -169,3 +171,14 @@ class GitHub(Forge):
         end = (before + mark + after.partition("\n")[0] if mark else log)[-_LOG_CHARACTERS:]
         untimed = re.sub(r"(?m)^\d{4}-\S+Z ", "", end)
         return replace(status, detail=f"{status.detail}\n{untimed}")
+
+
+def _suite(runs: Sequence[Json]) -> Iterator[Status]:
+    """A job that needs a cancelled one is skipped, or fails by `if: always()`. Neither is a result."""
+    ends = [run["completed_at"] or "" for run in runs if run["conclusion"] == "cancelled"]
+    found = [(check_run(run), bool(ends) and (run["started_at"] or "") >= min(ends)) for run in runs]
+    # A failure that began earlier is real, and may be what cancelled the rest of its matrix.
+    real = any(status.outcome == "failed" and not later for status, later in found)
+    for status, later in found:
+        void = later and (status.skipped or (status.outcome == "failed" and not real))
+        yield replace(status, outcome="cancelled", skipped=False) if void else status

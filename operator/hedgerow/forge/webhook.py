@@ -24,6 +24,8 @@ class Checked:
     repository: str
     at: float
     """By the forge's clock. 0 if the event does not say."""
+    doubtful: bool = False
+    """Only the commit's other reports tell whether it is a result."""
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,9 @@ def hint(event: Any) -> Hint | None:
         }:
             # A request to run it again still carries the old conclusion.
             status = check_run(run) if action == "completed" else Status(name, "pending", "")
-            return Checked(
-                commit, status, repository, _time(run.get("completed_at") or run.get("started_at"))
-            )
+            at = _time(run.get("completed_at") or run.get("started_at"))
+            # A job can fail only because one that it needs was cancelled.
+            return Checked(commit, status, repository, at, doubtful=status.outcome == "failed")
         case {
             "sha": str(commit),
             "context": str(),

@@ -10,7 +10,7 @@ from hedgerow.forge.link import Link
 from hedgerow.forge.webhook import Checked, Hint
 from hedgerow.git.transport import Move, UpstreamError
 from hedgerow.queue.landing import Queue, Run
-from hedgerow.queue.route import branch_prefix, next_look
+from hedgerow.queue.route import RESULT_SECONDS, branch_prefix, next_look
 
 MAX_HINTS = 10000
 _SILENT_SECONDS = 900
@@ -37,6 +37,7 @@ class ForgeChecks:
         self._hints: deque[Checked] = deque(maxlen=MAX_HINTS)
         self._refused: dict[str, UpstreamError] = {}
         self._silent: dict[str, list[str]] = {}
+        self._cancelled_at: dict[str, float] = {}
 
     @property
     def error(self) -> UpstreamError | None:
@@ -59,6 +60,7 @@ class ForgeChecks:
         self._since = {commit: self._since.get(commit, now) for commit in wanted}
         self._look_after = {commit: self._look_after.get(commit, now + interval) for commit in wanted}
         self._silent = {commit: names for commit, names in self._silent.items() if commit in wanted}
+        self._cancelled_at = {commit: at for commit, at in self._cancelled_at.items() if commit in wanted}
         while self._hints:
             if (commit := self._hints.popleft().commit) in wanted:
                 self._look_after[commit] = 0
@@ -90,6 +92,10 @@ class ForgeChecks:
                 ]
             else:
                 verdicts = list(map(link.forge.explained, link.forge.verdicts(commit, names)))
+            if commit not in self._cancelled_at and any(s.outcome == "cancelled" for s in verdicts):
+                # The next trip makes the branch anew, which starts the CI again.
+                link.remote.update_each({self._prefix + commit: ("", None)})
+                self._branches.discard(commit)
             found.append((commit, list(zip(runs, verdicts, strict=True))))
         return found
 
@@ -101,6 +107,10 @@ class ForgeChecks:
             late = now - since > _SILENT_SECONDS
             self._silent[commit] = [s.name for _, s in results if late and s.outcome == "absent"]
             for run, status in results:
-                if status.outcome in ("passed", "failed"):
+                ended = status.outcome in ("passed", "failed")
+                if status.outcome == "cancelled":
+                    # GitHub reports a job that ran out of time like this, so in the end it counts.
+                    ended = now - self._cancelled_at.setdefault(commit, now) > RESULT_SECONDS
+                if ended:
                     log = artifacts.put(status.detail.encode(errors="replace"))
                     self._queue.report(run, status.outcome == "passed", log, now)

@@ -11,6 +11,8 @@ from hedgerow.ledger.records import Candidate, Receipt
 from hedgerow.queue.planning.planner import Plan
 from hedgerow.queue.planning.trials import Snapshot
 
+# How long a result that a cancelled or endless run owes is waited for.
+RESULT_SECONDS = 1800
 _MAX_PAUSE_SECONDS = 60
 _MAX_LOOK_SECONDS = 300
 

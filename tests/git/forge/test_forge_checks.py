@@ -45,6 +45,29 @@ def test_only_the_candidate_that_fails_the_forges_check_is_sent_back_with_its_wo
     assert "3 tests failed" in world.claim("bad").previous.log
 
 
+def test_a_cancelled_run_is_started_again_and_only_a_change_that_always_hangs_is_blamed(github, forge_world):
+    log = github.repo.path / "pushes"
+    hook = github.repo.path / "hooks/post-receive"
+    hook.parent.mkdir()
+    hook.write_text(f"#!/bin/sh\ngrep '^0* ' | cut -d' ' -f2 >> {log}\n")
+    hook.chmod(0o755)
+    world = forge_world(github, {"checks": ["ci"]}, delivery="Push")
+    for name in ("a", "hangs"):
+        world.offer(name)
+
+    def ci():
+        """Each new branch starts a run, and a commit's first run is cancelled."""
+        for commit in log.read_text().split()[len(github.logs) :]:
+            whole = commit in github.check_runs and "hangs" not in github.repo.files(commit)
+            github.run(commit, "ci", "success" if whole else "cancelled")
+        world.sync(300)
+        return not (world.ledger.queued or world.ledger.in_flight)
+
+    world.until(ci)
+    assert (world.landed(), world.claim("a").attempts) == (["a"], 1)
+    assert world.claim("hangs").reason == "CheckFailed"
+
+
 def conditions(world):
     world.sync(601)
     return {c.type: (c.status, c.reason) for c in world.core.preflight.conditions}

@@ -27,7 +27,7 @@ def test_a_rule_that_names_no_check_waits_for_all_and_a_cancelled_job_is_no_fail
     commit = world.opened("a").commit
     project.report(commit, "failure", "build", "Has been cancelled")
     world.sync(61)
-    assert world.candidate("a").waits_for == "for the forge's checks: *"
+    assert world.candidate("a").waits_for == "for the forge's checks: * (cancelled)"
     project.report(commit, "failure", "build", "Failing after 3s")
     world.until(lambda: world.claim("a").reason == "CheckFailed")
 
@@ -39,3 +39,24 @@ def test_a_rules_patterns_are_read_as_gitea_reads_them(gitea, forge_world):
     world.offer("a")
     world.until_landed("a")
     assert [check.name for check in world.candidate("a").receipt.checks] == ["{lint,c?}", "[a-c]i"]
+
+
+def test_a_warning_passes_as_it_does_for_gitea(gitea, forge_world):
+    project = gitea.create()
+    project.protect(checks=["ci"])
+    world = forge_world(project)
+    world.offer("a")
+    project.report(world.opened("a").commit, "warning")
+    world.until(lambda: world.claim("a").state != "Accepted")
+    assert world.landed() == ["a"]
+
+
+def test_a_job_is_compared_with_its_run_for_a_push_to_the_target(gitea, forge_world):
+    project = gitea.create()
+    project.protect(checks=["ci / test (pull_request)"])
+    project.report(project.head(), "failure", "ci / test (push)")
+    world = forge_world(project)
+    world.offer("a")
+    project.report(world.opened("a").commit, "failure", "ci / test (pull_request)")
+    world.sync(61)
+    assert "the target itself fails" in world.candidate("a").waits_for

@@ -212,15 +212,12 @@ def test_a_failure_waits_for_the_targets_own_check_and_blames_nobody_if_that_fai
     assert (world.claim("a").state, world.claim("a").generation) == ("Accepted", 1)
 
 
-@pytest.mark.parametrize(("state", "seconds"), [("success", 300), ("pending", 1500)])
-def test_a_failure_counts_once_the_target_passes_or_takes_too_long(github, forge_world, state, seconds):
+def test_a_failure_counts_once_the_target_passes(github, forge_world):
     github.protect(checks=["ci"])
     fails_before_the_target_has_a_result(github, world := forge_world(github))
-    github.report(github.head(), state)
-    world.sync(seconds)
-    previous = world.claim("a").previous
-    assert (world.claim("a").reason, "off by one" in previous.log) == ("CheckFailed", True)
-    assert ("the target had not finished" in previous.cause) == (state == "pending")
+    github.report(github.head(), "success")
+    world.sync(300)
+    assert (world.claim("a").reason, "off by one" in world.claim("a").previous.log) == ("CheckFailed", True)
 
 
 def test_left_to_a_person_it_is_kept_up_to_date_and_not_merged(project, forge_world):

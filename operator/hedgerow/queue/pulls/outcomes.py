@@ -15,6 +15,7 @@ from hedgerow.ledger.ledger import Transition
 from hedgerow.ledger.records import Candidate, CheckReceipt, Closing, Halt, Pull, Record, State
 from hedgerow.queue.checks import Definition
 from hedgerow.queue.delivery import landed
+from hedgerow.queue.pulls.watch import UNDECIDED
 
 CLOSED_BY_PERSON = "PullRequestClosed"
 _MERGED_STALE = "MergedStale"
@@ -62,7 +63,9 @@ class Outcomes:
         cause = self._coordinator.must_end(claim)
         if cause is None and closing.verdict:
             then = State.FAILED if closing.reason in (CLOSED_BY_PERSON, "NoChange") else State.HELD
-            cause = Cause(closing.reason, closing.message, closing.log, then=then, verdict=closing.verdict)
+            # Once is free. A change that makes a check hang would otherwise never run out of attempts.
+            free = closing.reason == UNDECIDED and claim.reason != UNDECIDED
+            cause = Cause(closing.reason, closing.message, closing.log, free, then, closing.verdict)
         records: list[Record] = (
             self._coordinator.ending(claim, cause, now, candidate)
             if cause

@@ -10,6 +10,7 @@ import secrets
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from hedgerow.api.candidate import CandidatePhase
 from hedgerow.coordinator.coordinator import Cause, Coordinator
@@ -31,7 +32,7 @@ from hedgerow.queue.pulls.outcomes import Outcomes
 from hedgerow.queue.pulls.roster import Roster
 from hedgerow.queue.pulls.sightings import Sightings
 from hedgerow.queue.pulls.visits import Errand, Merge, Trip, Visit
-from hedgerow.queue.pulls.watch import Watch
+from hedgerow.queue.pulls.watch import UNDECIDED, Watch, undecided
 from hedgerow.queue.route import branch_prefix
 
 _POLLS_PER_LISTING = 3
@@ -39,6 +40,8 @@ _POLLS_PER_LISTING = 3
 _POLLS_PER_IDLE_LISTING = 9
 # Closing, or a merge, must not wait behind a long round of looks.
 _VISITS_PER_TRIP = 20
+# How far back the last real run of a check that the target skipped is looked for.
+_COMMITS_BACK = 5
 
 
 class PullRequests:
@@ -98,14 +101,13 @@ class PullRequests:
         if not policy_is_current(self._coordinator):
             return Closing(reason="PolicyChanged", message="the policy changed before this work landed")
         watch = self._roster.watch(pull)
-        watch.green_at = now if watch.is_green(pull, self._roster.checks) else watch.green_at
-        waited = now - max(claim.at, self._started, watch.green_at)
+        waited = min(watch.waited(pull, self._roster.checks, claim.at, now), now - self._started)
         # Time in review does not count, so only checks and the opening can be late.
         late = waited > self._coordinator.spec.queue.deadline.total_seconds()
-        if late and (not pull.number or (watch.checked and not watch.is_green(pull, self._roster.checks))):
+        if late and not pull.number:
             message = "it waited for the forge beyond the Repository's spec.queue.deadline"
             return Closing(reason="QueueDeadline", message=message, verdict=CandidatePhase.NEEDS_REPLAN)
-        return None
+        return undecided(watch.checks, pull.url) if late and watch.checked else None
 
     def waiting(self, now: float) -> Mapping[str, Candidate]:
         turn, rules = self._roster.next_to_merge(now), self._preflight.rules
@@ -117,7 +119,7 @@ class PullRequests:
             if watch.arrived or not self._roster.is_judged(pull):
                 return not watch.arrived
             settled = pull.number and pull.pushed == pull.commit and not watch.read
-            follows = watch.on_target == "failed" or (
+            follows = watch.needs_another_run(now) or (
                 watch.is_green(pull, self._roster.checks) and (all_follow or pull is turn)
             )
             return bool(settled and follows and self._roster.is_behind(pull))
@@ -252,10 +254,13 @@ class PullRequests:
         if pull.number and not (push or look or merge or watch.read or reviews):
             return None
         title, body = ("", "") if pull.number else (text.title(message), self._body(pull))
-        names, failure, patient = checks if look else None, watch.failure_of(pull), watch.is_patient(now)
-        return Visit(
-            pull, parent, push, title, body, watch.read, reviews, names, merge, failure, patient=patient
-        )
+        names, failure = checks if look else None, watch.failure_of(pull)
+        visit = Visit(pull, parent, push, title, body, watch.read, reviews, names, merge, failure)
+        # To be sent back undecided again would cost an attempt, so then it waits until the deadline.
+        spared = self._ledger.claims[pull.task].reason == UNDECIDED
+        patient = spared or watch.is_patient(self._roster.is_behind(pull), now)
+        before = islice(self._ledger.objects.first_parents(parent), 1, 1 + _COMMITS_BACK)
+        return replace(visit, patient=patient, before=tuple(before))
 
     def _body(self, pull: Pull) -> str:
         claim, task = self._ledger.claims[pull.task], self._coordinator.tasks.get(pull.task)

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import islice, takewhile
 
 from hedgerow.api.forge import MergeMethod
-from hedgerow.forge.forge import Forge, Outcome, PullRequest, Reviews, Status, verdict
+from hedgerow.forge.forge import Forge, Outcome, PullRequest, Reviews, Status, target_outcome
 from hedgerow.forge.http import PAGE, Refused
 from hedgerow.forge.link import Link
 from hedgerow.forge.webhook import Checked
@@ -21,7 +21,7 @@ _STRAY = "**Closed by Hedgerow. Do not reopen or merge it.** No current contract
 # A webhook that is this new is as good as a read, whose answer is also acted on only when the trip ends.
 _FRESH_SECONDS = 10
 # One failure that the target does not share is enough for blame.
-_LEAST_EXCUSE_FIRST = ("passed", "absent", "pending", "failed")
+_LEAST_EXCUSE_FIRST = ("passed", "absent", "pending", "cancelled", "failed")
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ class Visit:
     required: tuple[str, ...] = ()
     """The checks that it should have passed, if it turns out to be merged."""
     patient: bool = True
-    """A failure may still wait for the target's own result."""
+    """It may still wait for a result that is missing, its own or the target's."""
+    before: tuple[str, ...] = ()
+    """The target's last commits before `parent`, newest first."""
 
     @property
     def is_urgent(self) -> bool:
@@ -82,7 +84,13 @@ class Sighting:
 
     @property
     def is_excused(self) -> bool:
-        return self.on_target == "failed" or (self.on_target == "pending" and self.visit.patient)
+        return self.on_target in ("failed", "pending", "cancelled")
+
+    @property
+    def is_undecided(self) -> bool:
+        """It failed where the target has no result, or its own run was cancelled."""
+        outcomes = {status.outcome for status in self.checks or ()}
+        return self.on_target in ("pending", "cancelled") if "failed" in outcomes else "cancelled" in outcomes
 
 
 @dataclass(frozen=True)
@@ -115,7 +123,7 @@ def travel(link: Link, errand: Errand) -> Trip:
     """Whatever fails, what was done before it is reported."""
     trip = Trip(errand, [Sighting(visit) for visit in errand.visits])
     # Pull requests that fail together mostly stand on one commit of the target.
-    on_target = cache(lambda commit: link.forge.statuses(commit))
+    on_target = cache(lambda commit: link.forge.target_statuses(commit))
     for seen in trip.sightings:
         if seen.visit.is_urgent:
             _visit(link, seen, on_target)
@@ -238,7 +246,7 @@ def _read_checks(forge: Forge, seen: Sighting, names: Sequence[str], on_target: 
 
     def compare(checks: Sequence[Status]) -> None:
         failed = (status.name for status in checks if status.outcome == "failed")
-        theirs = (verdict(name, on_target(visit.parent)).outcome for name in failed)
+        theirs = (target_outcome(name, map(on_target, (visit.parent, *visit.before))) for name in failed)
         seen.on_target = min(theirs, key=_LEAST_EXCUSE_FIRST.index, default="absent")
 
     heard = visit.failure
@@ -247,7 +255,8 @@ def _read_checks(forge: Forge, seen: Sighting, names: Sequence[str], on_target: 
     if not heard or seen.is_excused or forge.http.date - heard.at > _FRESH_SECONDS:
         compare(checks := forge.verdicts(visit.pull.commit, names))
     seen.checked_at = forge.http.date
-    seen.checks = checks if seen.is_excused else list(map(forge.explained, checks))
+    waits = seen.on_target == "failed" or (seen.is_excused and visit.patient)
+    seen.checks = checks if waits else list(map(forge.explained, checks))
 
 
 def _look(link: Link, seen: Sighting, on_target: _Statuses) -> None:

@@ -13,7 +13,7 @@ from hedgerow.forge.forge import Outcome, PullRequest, Status, is_named
 from hedgerow.forge.webhook import Changed, Checked, Hint, Pushed, Reviewed
 from hedgerow.ledger.records import Closing, Pull
 from hedgerow.queue.pulls.visits import Sighting
-from hedgerow.queue.route import next_look, pause
+from hedgerow.queue.route import RESULT_SECONDS, next_look, pause
 
 # How long others wait for one that was green, and is being checked again on a newer target.
 _TURN_SECONDS = 3600
@@ -25,9 +25,15 @@ _MAX_REFUSED_SECONDS = 1800
 _BUSY = re.compile(r"try (the merge )?again|out of date|the target has moved")
 _MAX_BUSY_SECONDS = 30
 _MAX_LOG = 16384
-# How long a failure waits for the target's own result. That run began earlier, but may have been cancelled.
-_TARGET_SECONDS = 1800
-_ON_TARGET = {"failed": ", which the target itself fails", "pending": ", which the target has not finished"}
+# How long it may follow the target in search of a result.
+_UNDECIDED_SECONDS = 7200
+_ON_TARGET = {
+    "failed": ", which the target itself fails",
+    "pending": ", which the target has not finished",
+    "cancelled": ", whose run on the target was cancelled",
+}
+
+UNDECIDED = "CheckUndecided"
 
 
 @dataclass
@@ -50,13 +56,16 @@ class Watch:
     checked_at: float = 0
     """By the forge's clock: the last read of its checks, or the last start of one."""
     was_green: bool = False
-    green_at: float = 0
+    blameless_at: float = 0
+    """When it was last green, or held up by a check that the target fails."""
     arrived: str = ""
     """The commit on the target that has its trailers."""
     on_target: Outcome = "absent"
     """How the checks that it fails stand on its parent."""
     patient_until: float = 0
-    """Set while that is pending."""
+    """Set while its present commit is undecided."""
+    undecided_at: float = 0
+    """When it first was. A new commit keeps this, or a busy target would shield it for ever."""
     approvers: frozenset[str] = frozenset()
     refusal: str = ""
     refusals: int = 0
@@ -78,8 +87,22 @@ class Watch:
         green = self.is_green(pull, names) or (self.was_green and now - self.pushed_at < _TURN_SECONDS)
         return green and len(self.approvers) >= approvals and not resting and not self.failures
 
-    def is_patient(self, now: float) -> bool:
-        return not self.patient_until or now < self.patient_until
+    def is_patient(self, behind: bool, now: float) -> bool:
+        if self.undecided_at and now >= self.undecided_at + _UNDECIDED_SECONDS:
+            return False
+        return behind or not self.patient_until or now < self.patient_until
+
+    def needs_another_run(self, now: float) -> bool:
+        """Its checks can decide nothing on this parent. A newer target starts them again."""
+        if self.on_target == "pending":
+            return now >= self.patient_until
+        return self.on_target == "failed" or bool(self.patient_until)
+
+    def waited(self, pull: Pull, names: Sequence[str], fenced_at: float, now: float) -> float:
+        """For how long its checks have given no result. Call it at each step."""
+        if self.is_green(pull, names) or self.on_target == "failed":
+            self.blameless_at, self.undecided_at = now, 0
+        return now - max(min(fenced_at, self.undecided_at or fenced_at), self.blameless_at)
 
     def may_merge(self, now: float) -> bool:
         return now >= max(self.merge_after, self.pushed_at + _SETTLING_SECONDS)
@@ -103,7 +126,7 @@ class Watch:
         status, known = hint.status, {s.name: s for s in self.checks if self.checked == pull.commit}
         meant = [name for name in names if is_named(status.name, name)]
         before = {known[name].outcome if name in known else "absent" for name in meant}
-        if status.outcome == "pending" and "passed" not in before:
+        if status.outcome in ("pending", "cancelled") and "passed" not in before:
             self.checked_at = max(self.checked_at, hint.at)
             return
         # One result says nothing of the others that a name with `*` stands for.
@@ -114,7 +137,7 @@ class Watch:
         if not (exact and self.checks_at and before <= {"absent", "pending"}):
             self.doubt_checks()
         elif status.outcome == "failed":
-            self.failure, self.checks_at = hint, 0
+            self.failure, self.checks_at = None if hint.doubtful else hint, 0
         else:
             self.checked, self.checks = pull.commit, list((known | {status.name: status}).values())
             self.checks_unread, self.was_green = True, self.was_green or self.is_green(pull, names)
@@ -148,12 +171,15 @@ class Watch:
             self.checks_unread, self.failure, self.checked_at = False, None, seen.checked_at
             self.pushed_at = self.pushed_at or now
             self.checks_at = next_look(self.pushed_at, interval, now)
-            if seen.on_target == "pending":
-                self.patient_until = self.patient_until or now + _TARGET_SECONDS
+            if seen.is_undecided:
+                self.patient_until = self.patient_until or now + RESULT_SECONDS
+                self.undecided_at = self.undecided_at or now
             else:
                 self.patient_until = 0
             outcomes = {status.outcome for status in seen.checks}
-            self.was_green = outcomes <= {"passed"} or (self.was_green and "failed" not in outcomes)
+            self.was_green = outcomes <= {"passed"} or (
+                self.was_green and not outcomes & {"failed", "cancelled"}
+            )
         if seen.reviews:
             self.reviews, self.reviews_unread, self.approvers = False, False, seen.reviews.approvers
         if seen.refusal or seen.merged:
@@ -171,7 +197,8 @@ class Watch:
         """Empty if it waits only to be merged."""
         outcomes = {status.name: status.outcome for status in self.checks if self.checked == pull.commit}
         if unmet := [name for name in names if outcomes.get(name) != "passed"]:
-            return f"for the forge's checks: {', '.join(unmet)}{_ON_TARGET.get(self.on_target, '')}"
+            said = (f"{name} (cancelled)" if outcomes.get(name) == "cancelled" else name for name in unmet)
+            return f"for the forge's checks: {', '.join(said)}{_ON_TARGET.get(self.on_target, '')}"
         if len(self.approvers) < approvals:
             return f"for reviews: {len(self.approvers)} of {approvals} approvals"
         if self.refusal and self.refusals >= _PASSING_REFUSALS:
@@ -182,19 +209,35 @@ class Watch:
 def objection(seen: Sighting, where: str) -> Closing | None:
     """What the next attempt must answer, if anything."""
     failed = [s for s in seen.checks or () if s.outcome == "failed" and not seen.is_excused]
-    share = (_MAX_LOG - 1000) // max(1, min(len(failed), 4))
-    logs = [f"--- {status.name}\n{_ends(status.detail, share)}" for status in failed]
     if seen.reviews and seen.reviews.objectors:
-        reason, what = "ChangesRequested", f"{', '.join(seen.reviews.objectors)} asked for changes"
-        logs.insert(0, seen.reviews.comments)
-    elif failed:
-        reason, what = "CheckFailed", f"{', '.join(status.name for status in failed)} failed"
-        if seen.on_target == "pending":
-            where += f"; the target had not finished its own run after {_TARGET_SECONDS // 60} minutes"
-    else:
-        return None
-    log = "\n".join(logs)[:_MAX_LOG].encode(errors="replace").decode()
-    return Closing(reason=reason, message=f"{what} on {where}", log=log, verdict=CandidatePhase.NEEDS_REPLAN)
+        message = f"{', '.join(seen.reviews.objectors)} asked for changes on {where}"
+        return _sent_back("ChangesRequested", message, failed, seen.reviews.comments)
+    if failed:
+        return _sent_back("CheckFailed", f"{_names(failed)} failed on {where}", failed)
+    if seen.checks and seen.is_undecided and not seen.visit.patient:
+        return undecided(seen.checks, where)
+    return None
+
+
+def undecided(checks: Sequence[Status], where: str) -> Closing:
+    """The wait for a result is over, and nothing shows whose fault that is."""
+    if failed := [status for status in checks if status.outcome == "failed"]:
+        message = f"{_names(failed)} failed on {where}, and the target has no result to compare"
+        return _sent_back(UNDECIDED, message, failed)
+    unmet = [status for status in checks if status.outcome != "passed"]
+    message = f"{_names(unmet) or 'a check'} was cancelled, timed out or never ended on {where}"
+    return _sent_back(UNDECIDED, message, unmet)
+
+
+def _names(checks: Sequence[Status]) -> str:
+    return ", ".join(status.name for status in checks)
+
+
+def _sent_back(reason: str, message: str, checks: Sequence[Status], *said: str) -> Closing:
+    share = (_MAX_LOG - 1000) // max(1, min(len(checks), 4))
+    logs = (f"--- {status.name}\n{_ends(status.detail, share)}" for status in checks)
+    log = "\n".join((*said, *logs))[:_MAX_LOG].encode(errors="replace").decode()
+    return Closing(reason=reason, message=message, log=log, verdict=CandidatePhase.NEEDS_REPLAN)
 
 
 def _ends(text: str, size: int) -> str:
