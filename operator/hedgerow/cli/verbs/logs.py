@@ -62,7 +62,7 @@ def show_checks(view: View, found: Body, attempt: str | None) -> None:
     for candidate in reversed(found["candidates"]):
         if name not in (None, candidate["attempt"]):
             continue
-        if candidate["reason"] == "CheckFailed":
+        if candidate["reason"] in ("CheckFailed", "CheckUndecided"):
             return printing.say(candidate["log"].replace("\r\n", "\n").rstrip())
         if checks := (candidate["receipt"] or {}).get("checks"):
             for check in checks:
