@@ -23,6 +23,14 @@ def main() -> None:
     add("rows", nargs="?", default="", help="a regular expression, sought in `PART: INTERFACE: INPUT`")
     add("--part", action="append", choices=parts, help="load only this module")
     add("--inputs", type=Path, metavar="DIR", help="keep the built inputs here between runs")
+    add(
+        "--real",
+        action="append",
+        type=Path,
+        default=[],
+        metavar="DIR",
+        help="also check this clone's history",
+    )
     add("--seconds", type=float, default=1, help="time each row for at least this long")
     args = parser.parse_args()
     if args.inputs:
@@ -39,7 +47,8 @@ def main() -> None:
                 continue
             scratch = Path(folder, part).resolve()
             scratch.mkdir()
-            with closing(module.rows(Inputs((args.inputs or Path(folder)).resolve(), scratch))) as rows:
+            inputs = Inputs((args.inputs or Path(folder)).resolve(), scratch, args.real)
+            with closing(module.rows(inputs)) as rows:
                 for row in rows:
                     if re.search(args.rows, f"{part}: {row.interface}: {row.input}"):
                         results.append(measure(row, args.seconds))

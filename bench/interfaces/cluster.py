@@ -91,4 +91,6 @@ def rows(inputs: Inputs) -> Iterator[Row]:
                 with ExitStack() as servers:
                     given = (size, servers) if calls.__module__ == page.__name__ else (size,)
                     rounds = 2 if calls in _SLOW and size != SMALL else 5
+                    if (calls, size) == (verbs.revert, CHANGE):
+                        rounds = 1  # In a second, the operator would know these edits already.
                     yield Row(interface, size, floor, lambda c=calls, g=given: c(site(), *g), rounds)

@@ -35,7 +35,7 @@ def survey(repository: object) -> dict[str, str]:
 
 
 def parse(sources: dict[str, bytes]) -> None:
-    """Loads tree-sitter and has it parse each source once. It looks at no node but the root."""
+    """Loads tree-sitter and has it parse each source once. It looks at no node."""
     import tree_sitter_python
     import tree_sitter_typescript
     from tree_sitter import Language, Parser
@@ -43,7 +43,7 @@ def parse(sources: dict[str, bytes]) -> None:
     python = Parser(Language(tree_sitter_python.language()))
     typescript = Parser(Language(tree_sitter_typescript.language_typescript()))
     for path, source in sources.items():
-        assert not (python if path.endswith(".py") else typescript).parse(source).root_node.has_error
+        (python if path.endswith(".py") else typescript).parse(source)
 
 
 def judge(repository: object, base: str, head: str, parsing: bool) -> dict[str, str]:

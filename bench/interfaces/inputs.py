@@ -4,7 +4,7 @@ import json
 import os
 import random
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,10 +49,12 @@ class Repository(NamedTuple):
 
 
 class Inputs:
-    def __init__(self, folder: Path, scratch: Path) -> None:
+    def __init__(self, folder: Path, scratch: Path, real: Sequence[Path] = ()) -> None:
         self._folder = folder
         self.scratch = scratch
         """Empty at the start, on the inputs' file system, and removed at the end."""
+        self.real = [clone.resolve() for clone in real]
+        """Clones of Python or TypeScript projects."""
 
     def repository(self, name: str) -> Repository:
         """One of `REPOSITORIES`, or `TESTED`."""

@@ -1,7 +1,7 @@
 """The verbs that need no cluster. Each floor is this interpreter, running the code given here."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -27,6 +27,9 @@ _YAML = "import yaml; text = open(sys.argv[-1], 'rb').read()\n"
 _LOADED = "list(yaml.load_all(text, yaml.CSafeLoader))\n"
 
 _CHECK = _GIT + "floors.search(repository, 'change', floors.judge(repository, 'main', 'change', {}))"
+# For so many files, `git grep` is slower than reading every source.
+_CHECK_MANY = _GIT + "floors.judge(repository, sys.argv[2], 'HEAD', {}); floors.survey(repository)"
+_REAL_COMMITS = 500
 _INIT = (
     _GIT
     + """import yaml
@@ -57,12 +60,22 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         git(inputs.scratch, "clone", "-q", str(inputs.repository(name).path), str(folder))
         return folder
 
-    def contract(name: str) -> Path:
-        repository, file = inputs.repository(name), inputs.scratch / "contract.json"
-        fields = {"schema": "coding.workspace.ownership.v1", "repo": "shop", "baseCommit": repository.base}
+    def signed(base: str, paths: Sequence[str]) -> Path:
+        file = inputs.scratch / "contract.json"
+        fields = {"schema": "coding.workspace.ownership.v1", "repo": "shop", "baseCommit": base}
         fields |= {"attemptId": "a", "ownershipGeneration": 1, "policyDigest": "", "maxPatchBytes": 2**30}
-        file.write_text(json.dumps(fields | {"paths": repository.paths}))
+        file.write_text(json.dumps(fields | {"paths": paths}))
         return file
+
+    def contract(name: str) -> Path:
+        return signed(inputs.repository(name).base, inputs.repository(name).paths)
+
+    def check_real(clone: Path) -> tuple[Call, ...]:
+        """The contract names no lockfile, so the verdict may be any. The symbols are judged all the same."""
+        base = git(clone, "rev-parse", f"HEAD~{_REAL_COMMITS}").decode().strip()
+        ours = command(HEDGEROW, "check", "--repo", clone, "--contract", signed(base, ["**"]), "--json")
+        floors = (python(_CHECK_MANY.format(parsing), clone, base) for parsing in (False, True))
+        return Call(ours.run, lambda done: b'"name": "symbol:' in done.stdout), *floors
 
     def check(name: str) -> tuple[Call, ...]:
         path = inputs.repository(name).path
@@ -123,6 +136,11 @@ def rows(inputs: Inputs) -> Iterator[Row]:
     floor = "Python with pydantic, pygit2 and tree-sitter; git merge-base, diff-tree, cat-file, grep"
     for name in REPOSITORIES:
         yield Row("hedgerow check", name, floor, partial(check, name))
+    floor = floor.replace("grep", "ls-tree")
+    for clone in inputs.real:
+        yield Row(
+            "hedgerow check", f"{clone.name}, {_REAL_COMMITS} commits", floor, partial(check_real, clone)
+        )
 
     floor = "Python with pydantic and PyYAML"
     for name, count in ((SMALL, 10), (TASKS, 2000)):
