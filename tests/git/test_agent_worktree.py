@@ -71,6 +71,8 @@ def checkout(tmp_path):
         "git update-index --split-index; echo x >src/a; git add src/a",
         "mkdir .git/info; echo scratch >.git/info/exclude; echo x >scratch; echo x >src/a",
         "mkfifo pipe; echo x >src/a",
+        "git update-index --skip-worktree src/b; echo mine >src/b; echo x >src/a",
+        "git update-index --assume-unchanged src/b; echo mine >src/b; echo x >src/a",
     ],
 )
 def test_a_snapshot_is_what_git_add_would_commit(checkout, work):
@@ -121,7 +123,22 @@ def test_a_snapshot_in_a_rebase_keeps_the_commits_that_are_not_replayed_yet(chec
     checkout.sh("echo x >src/a; git commit -qam one; echo y >src/b; git commit -qam two")
     work = checkout.repo.git("rev-parse", "HEAD")
     checkout.sh(f"! git rebase {backend} {other}")
-    assert work in checkout.git("rev-list", checkout.snapshot().commit)
+    assert work in checkout.git("rev-list", checkout.worktree.joined(checkout.snapshot(), ()))
+
+
+def test_a_series_of_cherry_picks_is_unfinished_though_its_conflict_is_resolved(checkout):
+    first = checkout.repo.commit({"src/a": "theirs\n"}, checkout.base)
+    second = checkout.repo.commit({"src/b": "theirs\n"}, first)
+    checkout.sh(f"echo x >src/a; git commit -qam one; ! git cherry-pick {first} {second}")
+    checkout.sh("echo both >src/a; git commit -qam both")
+    assert checkout.snapshot().unfinished
+    checkout.sh("git cherry-pick --continue")
+    assert not checkout.snapshot().unfinished
+
+
+def test_a_file_that_is_written_outside_a_sparse_checkout_is_saved(checkout):
+    checkout.sh("git sparse-checkout set src; mkdir docs; echo x >docs/c")
+    assert checkout.git("show", f"{checkout.snapshot().commit}:docs/c") == "x\n"
 
 
 def test_what_an_uncommitted_merge_of_the_target_brought_in_is_no_change(checkout):

@@ -15,7 +15,7 @@ from hedgerow.agent.client import FORGOTTEN, PATIENCE, Client, Refused
 from hedgerow.agent.errors import WorkspaceError, patiently
 from hedgerow.agent.folder import Folder
 from hedgerow.agent.lease import Lease, note
-from hedgerow.agent.outcome import Exit, conclude
+from hedgerow.agent.outcome import Exit, conclude, obstacle
 from hedgerow.agent.requests import Conclude, Expand
 from hedgerow.agent.worktree import Snapshot, Worktree
 from hedgerow.contract.contract import Contract
@@ -50,6 +50,7 @@ class Attempt:
         self._worktree = worktree
         self._denied: dict[str, None] = {}
         self._saved = self.contract.base_commit
+        self._saved_at: dict[tuple[bytes, str], str] = {}
         self._saving, self._expanding = threading.Lock(), threading.RLock()
 
     @property
@@ -147,12 +148,25 @@ class Attempt:
     def save(self, patience: float) -> Snapshot:
         """Push a snapshot if there is anything new in it."""
         with self._saving:
-            work = self._worktree.snapshot(f"Snapshot of {self.lease.assignment.task}\n")
+            work = self._snapshot()
             # A tree that is clean for now, as after `git stash`, must not replace the work that was saved.
-            if work.changed and work.commit != self._saved:
-                self._push(work.commit, SNAPSHOT_REF, patience)
-                self._saved = work.commit
+            if work.changed or work.before_rebase:
+                states = self._saved_at if work.before_rebase else self._saved_at | {work.place: work.commit}
+                if (commit := self._worktree.joined(work, states.values())) != self._saved:
+                    self._push(commit, SNAPSHOT_REF, patience)
+                    self._saved, self._saved_at = commit, states
             return work
+
+    def runner_pushed(self) -> None:
+        """That replaced the saved work, and lacks what is uncommitted."""
+        self._saved = ""
+
+    def obstacle(self) -> str:
+        """Why the work could not be submitted as it is."""
+        return obstacle(self._snapshot())
+
+    def _snapshot(self) -> Snapshot:
+        return self._worktree.snapshot(f"Snapshot of {self.lease.assignment.task}\n")
 
     def _push(self, commit: str, ref: str, patience: float) -> None:
         def push() -> None:

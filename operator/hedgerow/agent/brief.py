@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from hedgerow.agent.checkout import PREVIOUS_REF
+from hedgerow.agent.checkout import PREVIOUS_REF, STATES_REF
 from hedgerow.agent.errors import WorkspaceError
 from hedgerow.contract.workspace import Assignment, Handover
 
@@ -18,8 +18,9 @@ tool or command, gets the whole change rejected. Use the `expand` tool of the `h
 
 _FINISH = """\
 Exit when the work is done. All that you changed, committed or not, is then submitted, tested and merged; \
-ignored files are not. `git pull --rebase` brings in what others have landed. `git push` submits at once, \
-so make it your last step if you use it.
+ignored and stashed files are not. `git pull --rebase` brings in what others have landed. Finish any rebase, \
+and `git add` each conflict that you resolve. `git push` submits at once, so make it your last step if you \
+use it.
 
 If you cannot do the task, if it needs no change, or if it is done although a write was denied, say so \
 before you exit. Use the `finish` tool with `blocked`, `no-change` or `done`, or:
@@ -27,7 +28,7 @@ before you exit. Use the `finish` tool with `blocked`, `no-change` or `done`, or
     curl -s "$HEDGEROW_SIDECAR/finish" -d '{"outcome": "blocked", "message": "why"}'"""
 
 
-def brief(assignment: Assignment, inputs: Path, now: datetime) -> str:
+def brief(assignment: Assignment, inputs: Path, now: datetime, several_states: bool) -> str:
     contract = assignment.contract
     deadline = now + timedelta(seconds=assignment.seconds_left)
     sections = [
@@ -55,7 +56,7 @@ def brief(assignment: Assignment, inputs: Path, now: datetime) -> str:
                 for output in assignment.outputs
             ),
         ),
-        *(_retry(assignment.previous) if assignment.previous else ()),
+        *(_retry(assignment.previous, several_states) if assignment.previous else ()),
         "## When you finish",
         _FINISH,
     ]
@@ -67,7 +68,7 @@ def _listed(title: str, items: Iterable[str]) -> str:
     return lines and f"{title}:{lines}"
 
 
-def _retry(previous: Handover) -> Iterable[str]:
+def _retry(previous: Handover, several_states: bool) -> Iterable[str]:
     yield "## The attempt before this one"
     yield f"It did not land: {previous.cause}"
     if previous.log:
@@ -76,7 +77,13 @@ def _retry(previous: Handover) -> Iterable[str]:
     if previous.commit:
         yield (
             f"Its work is not in your checkout. Read it with `git diff HEAD...{PREVIOUS_REF}`, and adopt it "
-            f"with `git merge --squash {PREVIOUS_REF}`. What you adopt is judged under your own claim."
+            f"with `git merge --squash {PREVIOUS_REF}`. It may be half done, down to conflict markers in "
+            "its files. What you adopt is judged under your own claim."
+        )
+    if several_states:
+        yield (
+            "That may not be all of it, since it stashed, changed branch or was in a rebase. "
+            f"`git log --graph --stat HEAD..{STATES_REF}` shows each state that was saved."
         )
 
 

@@ -8,6 +8,9 @@ from hedgerow.agent.git import Git
 
 BRANCH = "task"
 PREVIOUS_REF = "refs/hedgerow/previous"
+STATES_REF = "refs/hedgerow/states"
+SEVERAL_STATES = "Several states of the work; adopt the first parent"
+"""The subject of a snapshot that only holds other commits together."""
 _PARTIAL = "--filter=blob:none"
 _PATIENCE = 600
 
@@ -48,8 +51,16 @@ def move_to(git: Git, base: str) -> None:
         patiently(lambda: git("reset", "--quiet", "--hard", base), _PATIENCE)
 
 
-def fetch_previous(git: Git, commit: str) -> None:
+def fetch_previous(git: Git, commit: str) -> bool:
+    """Say whether there is more than the state to adopt."""
     patiently(lambda: git("fetch", "--quiet", "--no-tags", "origin", f"{commit}:{PREVIOUS_REF}"), _PATIENCE)
+    parents, _, subject = git("log", "-1", "--format=%P%n%s", commit).partition("\n")
+    if not parents or subject != SEVERAL_STATES:
+        return False
+    # A merge of the whole would undo what only the other parents have of the target.
+    git("update-ref", PREVIOUS_REF, parents.split()[0])
+    git("update-ref", STATES_REF, commit)
+    return True
 
 
 def exclusions(paths: Iterable[str]) -> str:

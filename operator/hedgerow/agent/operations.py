@@ -51,6 +51,8 @@ def _holders(attempt: Attempt, request: Holders) -> Answer:
 
 def _conclude(attempt: Attempt, request: Conclude) -> Answer:
     """The finish itself waits for the runner's exit, since the operator then removes the pod."""
+    if request.outcome == "done" and (obstacle := attempt.obstacle()):
+        return _no("Unfinished", obstacle)
     if request.outcome == "done" and (strays := attempt.strays()):
         return _no("Strays", f"Undo your changes outside the claim first: {', '.join(strays[:20])}")
     attempt.last_word = request

@@ -16,6 +16,21 @@ class Exit:
     """The end of what it printed."""
 
 
+def obstacle(work: Snapshot) -> str:
+    """Why it cannot be submitted, if it cannot."""
+    if work.unfinished:
+        return (
+            "A merge, rebase or cherry-pick is unfinished. Each resolved conflict needs `git add`, "
+            "and `git status` says what else is left."
+        )
+    if work.left_out:
+        return (
+            f"Nested repositories, unreadable files and files over {FILE_LIMIT >> 20} MiB must be "
+            f"committed, ignored or removed: {', '.join(work.left_out[:5])}."
+        )
+    return ""
+
+
 def conclude(
     ended: Exit, work: Snapshot, said: Outcome | None, denied: Sequence[str], unavailable: Unavailable
 ) -> tuple[Outcome, str]:
@@ -29,13 +44,8 @@ def conclude(
         if ended.code in unavailable.exit_codes or any(text in last_lines for text in unavailable.messages):
             return Outcome.UNAVAILABLE, f"It exited {ended.code}."
         return Outcome.FAILED, f"It exited {ended.code}."
-    if work.unfinished:
-        return Outcome.FAILED, "It exited in the middle of a merge or rebase."
-    if work.left_out:
-        return Outcome.FAILED, (
-            f"It left {', '.join(work.left_out[:5])} uncommitted. Nested repositories, unreadable files "
-            f"and files over {FILE_LIMIT >> 20} MiB must be committed, ignored or removed."
-        )
+    if why := obstacle(work):
+        return Outcome.FAILED, why
     if denied and said is None:
         return Outcome.BLOCKED, f"It exited after it was denied a write to {', '.join(denied[:5])}."
     if not work.changed:

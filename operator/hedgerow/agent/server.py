@@ -25,11 +25,12 @@ log = logging.getLogger(__name__)
 
 _REQUEST_LIMIT = 1 << 20
 _BEFORE_PUSH = "/repo.git/info/refs?service=git-receive-pack"
+_PUSH = "/repo.git/git-receive-pack"
 _GIT_CALLS = {
     ("GET", "/repo.git/info/refs?service=git-upload-pack"),
     ("GET", _BEFORE_PUSH),
     ("POST", "/repo.git/git-upload-pack"),
-    ("POST", "/repo.git/git-receive-pack"),
+    ("POST", _PUSH),
 }
 _GIT_HEADERS = ("Content-Type", "Content-Encoding", "Accept", "Git-Protocol", "User-Agent")
 
@@ -131,6 +132,8 @@ class Handler(BaseHTTPRequestHandler):
                     log.warning("a git transfer broke off: %s", error)
 
         patiently(relay, PATIENCE if whole else 0)
+        if self.path == _PUSH:
+            attempt.runner_pushed()
 
     def _read(self, limit: int) -> bytes:
         if len(body := _take(chunks.received(self), limit)) > limit:

@@ -57,7 +57,9 @@ class Session:
         try:
             cloned.result()
             worktree = self._check_out(git, assignment)
-            self.environment = self._inform(client, assignment)
+            previous = assignment.previous and assignment.previous.commit
+            several = checkout.fetch_previous(git, previous) if previous else False
+            self.environment = self._inform(client, assignment, several)
             """What to add to the runner's environment."""
             dependencies.fill(assignment.env)
             if dependencies.set_up(settings.workspace, assignment.env) and (changed := worktree.changes()):
@@ -101,8 +103,6 @@ class Session:
         settings, base = self._settings, assignment.contract.base_commit
         checkout.move_to(git, base)
         linked.bring(git, settings.workspace, settings.remote, assignment.submodules, assignment.lfs)
-        if assignment.previous and assignment.previous.commit:
-            checkout.fetch_previous(git, assignment.previous.commit)
         brought = [file.path for file in self._options.files]
         declared = (posixpath.normpath(output.path) for output in assignment.outputs if output.path)
         # An output inside the claim is part of the change too. Any other would be a trespass.
@@ -120,13 +120,13 @@ class Session:
             git, settings.workspace, settings.private, origin, base, assignment.branch, {*brought, *outputs}
         )
 
-    def _inform(self, client: Client, assignment: Assignment) -> dict[str, str]:
+    def _inform(self, client: Client, assignment: Assignment, several_states: bool) -> dict[str, str]:
         shared, contract = Folder(self._settings.shared), assignment.contract
         for artifact in assignment.inputs:
             with shared.replacing(f"inputs/{artifact.name}") as file:
                 client.download(artifact, file)
         shared.write("prompt.md", assignment.prompt)
-        shared.write("brief.md", brief(assignment, shared.path / "inputs", datetime.now(UTC)))
+        shared.write("brief.md", brief(assignment, shared.path / "inputs", datetime.now(UTC), several_states))
         previous = assignment.previous and assignment.previous.commit
         return assignment.env | {
             "HEDGEROW_TASK": assignment.task,

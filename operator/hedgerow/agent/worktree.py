@@ -12,10 +12,11 @@ import shutil
 import stat
 import tempfile
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hedgerow.agent.checkout import SEVERAL_STATES
 from hedgerow.agent.errors import WorkspaceError
 from hedgerow.agent.folder import Folder
 from hedgerow.agent.git import Git
@@ -26,7 +27,8 @@ FILE_LIMIT = 128 << 20
 """A core dump must not keep the rest of the work from being saved."""
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
-_UNFINISHED = ("rebase-merge", "rebase-apply")
+_REBASES = ("rebase-merge", "rebase-apply")
+_UNFINISHED = (*_REBASES, "sequencer")
 _CONFLICTS = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 _REFS_LIMIT = 16 << 20
 _CONFIG = """\
@@ -50,11 +52,15 @@ class Snapshot:
     changed: bool
     """It differs from the newest commit of the target that it contains."""
     unfinished: bool
-    """A rebase, or a merge with conflicts, is under way."""
+    """A rebase or a series of cherry-picks is under way, or the index has conflicts."""
     left_out: tuple[str, ...]
     """Nested repositories, and files that are unreadable or over `FILE_LIMIT`."""
     start: str = ""
     """That commit of the target."""
+    before_rebase: str = ""
+    """In a rebase, the work as it was before. `commit` lacks what is still to be replayed."""
+    place: tuple[bytes, str] = (b"", "")
+    """The branch and the newest stash. When either changes, work that is still wanted may leave."""
 
 
 class _Unsavable(Exception):
@@ -121,21 +127,26 @@ class Worktree:
             head_tree, start_tree = self._git(
                 "rev-parse", f"{head}^{{tree}}", f"{self._start}^{{tree}}"
             ).split()
-            # In a rebase, HEAD lacks the commits that are still to be replayed.
-            others = ("MERGE_HEAD", *(f"{name}/orig-head" for name in _UNFINISHED))
-            pending = tuple(filter(None, map(self._resolve, others)))
-            key = (tree, head, *pending, message)
-            if key not in self._commits:
-                parents = [word for parent in (head, *pending) for word in ("-p", parent)]
-                self._commits[key] = (
-                    head
-                    if tree == head_tree and not pending
-                    else self._git("commit-tree", *parents, tree, stdin=message.encode())
-                )
+            if merging := self._resolve("MERGE_HEAD"):
+                commit = self._commit(tree, (head, merging), message)
+            else:
+                commit = head if tree == head_tree else self._commit(tree, (head,), message)
             unfinished = any(state in _CONFLICTS for state in status.values()) or any(
                 self._files.stat(f".git/{name}") for name in _UNFINISHED
             )
-            return Snapshot(self._commits[key], tree != start_tree, unfinished, left_out, self._start)
+            kept = (f"{folder}/{name}" for folder in _REBASES for name in ("autostash", "orig-head"))
+            before_rebase = next(filter(None, map(self._resolve, kept)), "")
+            place = self._files.read(".git/HEAD", 4096), self._resolve("refs/stash")
+            changed = tree != start_tree
+            return Snapshot(commit, changed, unfinished, left_out, self._start, before_rebase, place)
+
+    def joined(self, work: Snapshot, earlier: Iterable[str]) -> str:
+        """One commit that keeps them all. `checkout.fetch_previous` takes it apart again."""
+        states = tuple(dict.fromkeys((work.before_rebase or work.commit, work.commit, *earlier)))
+        if len(states) == 1:
+            return work.commit
+        with self._lock:
+            return self._commit(f"{work.commit}^{{tree}}", states, f"{SEVERAL_STATES}\n")
 
     def push(self, commit: str, ref: str) -> None:
         # The gateway says that it has the base. What a pull brought in, git must ask it about.
@@ -144,7 +155,15 @@ class Worktree:
 
     def _git(self, *args: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> str:
         env = {"GIT_DIR": str(self._own), "GIT_WORK_TREE": str(self._files.path)}
-        return self._run(*args, stdin=stdin, env=env, accept=accept)
+        # With this on, git disregards `--skip-worktree` for a file that is there.
+        sparse = self._files.stat(".git/info/sparse-checkout") is not None
+        return self._run("-c", f"core.sparseCheckout={sparse}", *args, stdin=stdin, env=env, accept=accept)
+
+    def _commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        if (key := (tree, *parents, message)) not in self._commits:
+            flags = (word for parent in parents for word in ("-p", parent))
+            self._commits[key] = self._git("commit-tree", *flags, tree, stdin=message.encode())
+        return self._commits[key]
 
     def _resolve(self, ref: str) -> str:
         value = os.fsdecode(self._files.read(f".git/{ref}", 4096)).strip()
