@@ -105,6 +105,8 @@ def for_task(task: Body, repository: Body | None) -> list[Step]:
             return [Step("Once the old workspace can do no harm", f"hedgerow release {name}")]
         case "Cancelling", _:
             return [Step("It ends by itself, or goes into quarantine. Watch it", "hedgerow status --watch")]
+        case "Submitted", "PullRequest" if " waits for the forge's checks" in status["message"]:
+            return [Step("Wait for its checks, run them again on the forge, or give it up", cancel.command)]
         case "Submitted", "PullRequest":
             return [Step("Merge its pull request on the forge, or give it up", cancel.command)]
         case "Submitted", "NeedsReview":

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-f", "--follow", action="store_true", help="wait for the runner, and print to its end"
     )
     parser.add_argument(
-        "--checks", action="store_true", help="the checks that it landed with, or that it failed"
+        "--checks", action="store_true", help="the checks that it landed with, or was sent back for"
     )
     tasks.attempt_flag(parser)
     kube.repository_flag(parser)
@@ -63,6 +63,8 @@ def show_checks(view: View, found: Body, attempt: str | None) -> None:
         if name not in (None, candidate["attempt"]):
             continue
         if candidate["reason"] in ("CheckFailed", "CheckUndecided"):
+            # A check that never ended has no log, and the candidate may be an earlier attempt's.
+            printing.remark(f"Candidate {candidate['name']}: {candidate['message']}")
             return printing.say(candidate["log"].replace("\r\n", "\n").rstrip())
         if checks := (candidate["receipt"] or {}).get("checks"):
             for check in checks:
