@@ -109,8 +109,8 @@ def test_what_was_read_ahead_for_one_tree_does_not_answer_for_another(tmp_path, 
     assert project.users(EDITS) == USERS
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_the_edits_of_a_large_change_are_read_by_other_processes(tmp_path, monkeypatch, killed):
+@pytest.mark.parametrize("fault", [None, "killed", "cannot start"])
+def test_the_edits_of_a_large_change_are_read_by_other_processes(tmp_path, monkeypatch, fault):
     ours = EDITS | {"apps/direct.py": "def (:\n", "apps/other.py": None, "apps/new.py": "import ns.one.a\n"}
     ours["ui/src/a.ts"] = TS.replace("()", "(needed: number)")
     theirs = {
@@ -129,11 +129,13 @@ def test_the_edits_of_a_large_change_are_read_by_other_processes(tmp_path, monke
         monkeypatch.setattr(module, name, value)
     here, delta_of, start = [], deltas.delta_of, workers.start
     monkeypatch.setattr(deltas, "delta_of", lambda *args: here.append(args) or delta_of(*args))
-    if killed:
+    if fault == "killed":
         monkeypatch.setattr(workers, "start", lambda jobs: start([partial(os._exit, 9)] * len(jobs)))
+    elif fault:
+        monkeypatch.setattr(workers.sys, "executable", str(tmp_path / "gone"))
     assert Project(tmp_path / "spread", FILES).analyse(ours, theirs) == alone
     # One of each side is the sample.
-    assert len(here) == (8 if killed else 2)
+    assert len(here) == (8 if fault else 2)
 
 
 def test_a_saved_index_is_reused_unless_it_is_damaged(tmp_path, monkeypatch):

@@ -57,8 +57,8 @@ class Deltas:
     def _collect(self) -> None:
         while self._ahead:
             share, packed = self._ahead.pop()
-            # The share of a process that was killed is done here.
-            with suppress(UnreadableObject):
+            # The share of a process that was killed, or could not start, is done here.
+            with suppress(UnreadableObject, OSError):
                 self._known.update(zip(share, map(Delta._make, marshal.loads(packed.result())), strict=True))
 
 
