@@ -1,5 +1,6 @@
 """What one edit did to a file's top level. Statements that it left as they were are not parsed."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +10,11 @@ from tree_sitter import Node
 from hedgerow.gate.symbols.model import EVERYTHING, Definition, Outline
 from hedgerow.gate.symbols.syntax import MAX_PARSED_BYTES, Language
 
+# `g = f` or `g = a.f`, at the top level or in a group of Go's.
+_SECOND_NAME = re.compile(
+    rb"\n(?:export )?(?:const |let |var |\t)?([\w$]++) ++= (?:[\w$]++\.)*+([\w$]++);?(?=\n| +[#/])"
+)
+
 
 class Delta(NamedTuple):
     changed: frozenset[str] = frozenset()
@@ -16,7 +22,7 @@ class Delta(NamedTuple):
     rebound: frozenset[str] = frozenset()
     """The imports and exports that did."""
     reshaped: frozenset[str] = frozenset()
-    """Those of either kind that some use may no longer fit."""
+    """Those of either kind that some use may no longer fit, and the file's other names for them."""
     members: frozenset[str] = frozenset()
     """The same for members of classes."""
     sweeping: bool = False
@@ -31,6 +37,17 @@ class Delta(NamedTuple):
 
 def delta_of(language: Language, old: bytes | None, new: bytes | None) -> Delta:
     """None is a file that does not exist, and an empty text one that is too large to read."""
+    delta = _own_delta(language, old, new)
+    if not new or not (delta.reshaped or delta.members):
+        return delta
+    reshaped = set(delta.reshaped)
+    for second, first in _SECOND_NAME.findall(new):
+        if (name := first.decode()) in reshaped or name in delta.members:
+            reshaped.add(second.decode())
+    return delta._replace(reshaped=frozenset(reshaped))
+
+
+def _own_delta(language: Language, old: bytes | None, new: bytes | None) -> Delta:
     if old == b"" or new == b"":
         return _unread(old, new)
     before, after = old or b"", new or b""

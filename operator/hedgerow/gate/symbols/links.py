@@ -98,10 +98,17 @@ def _links(
         # A default import of a CommonJS module is the module.
         yield f"{target if python else stem}{names}/", ""
     if not python and not item.name:
-        if not path.endswith(".go"):
+        if script := not path.endswith(".go"):
             yield from ((f"{stem}{DEFAULT}/", name) for name in passed or [""])
-        if not attributes or f"}} = {item.local}".encode(errors="surrogateescape") in source:
+        if not attributes or (script and _hides_attributes(source, item.local)):
             yield f"{stem}{EVERYTHING}/", ""
+
+
+def _hides_attributes(source: bytes, local: str) -> bool:
+    """Whether the name is destructured, or has its dot on the next line."""
+    name = local.encode(errors="surrogateescape")
+    wrapped = name + b"\n" in source and re.search(re.escape(name) + rb"\n[ \t]*+\.\w", source)
+    return bool(wrapped) or b"} = " + name in source
 
 
 def _attribute_finder(source: bytes, names: int) -> Callable[[str], set[str]]:

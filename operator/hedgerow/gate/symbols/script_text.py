@@ -9,13 +9,16 @@ from hedgerow.gate.symbols import syntax
 from hedgerow.gate.symbols.model import DEFAULT, Import
 
 _MODULE = rb"""\s*+['"][^'"\n]{1,300}+['"]"""
+# The inner pairs are in comments, such as `{@link a}`.
+_NAMES = rb"\{[^{}]*+(?:\{[^{}]*+\}[^{}]*+)*+\}"
 # The end of `import` or `export`, as one text is quick to find. An export of these kinds passes nothing on.
 _KEYWORD = re.compile(rb"port\b(?<!export(?= (?:function|class|interface) ))")
 _STATEMENT = re.compile(
-    rb"(?:im|ex)port\b(?:[\w$ \t,*]{0,200}+(?:\{[^{}]*+\}\s*+from|\s*+from|(?<=from )|(?<=from))" + _MODULE
+    rb"(?:im|ex)port\b(?:[\w$ \t,*]{0,200}+(?:" + _NAMES + rb"\s*+from|\s*+from|(?<=from )|(?<=from))"
+    + _MODULE
     + rb"|" + _MODULE
     + rb"| [\w$ ]{1,200}+= ?require\(" + _MODULE + rb"\)"
-    + rb"|(?<=export)(?: type)?\s*+\{[^{}]*+\})"
+    + rb"|(?<=export)(?: type)?\s*+" + _NAMES + rb")"
 )  # fmt: skip
 _DEFAULT = re.compile(
     rb"export (?:default|=) (?:async |abstract )?(?:function\b[ *]*|class |interface )?(?!extends\b)([\w$]+)"
@@ -75,7 +78,8 @@ _TYPES = frozenset(
 def headers(source: bytes) -> Iterator[bytes]:
     for found in _KEYWORD.finditer(source):
         start = found.start() - 2
-        if source[max(start - 80, 0) : start].rstrip(b" \t")[-1:] not in b"\n;}":
+        before = source[max(start - 80, 0) : start].rstrip(b" \t")
+        if before and not before.endswith((b"\n", b";", b"}", b"*/")):
             continue
         if statement := _STATEMENT.match(source, start):
             yield statement[0]
