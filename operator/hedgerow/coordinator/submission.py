@@ -21,9 +21,10 @@ NO_CHANGE = Answer(ok=False, reason="NoChange", message="there is nothing in it 
 
 
 def answer_for(candidate: Candidate) -> Answer:
-    details = "\n".join(candidate.violations) or candidate.message
-    if candidate.phase == CandidatePhase.FENCED or candidate.reason in ("CheckFailed", "RejectedInReview"):
-        details = candidate.message
+    details, found = candidate.message, candidate.violations
+    # The gate's own message begins with its first finding. Any other came later, and says more.
+    if not details or details.startswith(found[:1]):
+        details = "\n".join(found)
     return Answer(
         ok=candidate.phase in _ON_ITS_WAY,
         reason=candidate.phase,

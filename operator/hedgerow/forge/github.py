@@ -150,13 +150,7 @@ class GitHub(Forge):
 
     def statuses(self, commit: str) -> list[Status]:
         found = [commit_status(s["state"], s) for s in self._pages(f"commits/{commit}/status", "statuses")]
-        suites = defaultdict(list)
-        for run in self._pages(f"commits/{commit}/check-runs", "check_runs"):
-            suites[(run["check_suite"] or {}).get("id")].append(run)
-        runs = [status for suite in suites.values() for status in _suite(suite)]
-        # A workflow that cancels its own duplicate leaves both runs on the commit.
-        whole = {run.name for run in runs if run.outcome != "cancelled"}
-        return found + [run for run in runs if run.outcome != "cancelled" or run.name not in whole]
+        return found + _standing(self._pages(f"commits/{commit}/check-runs", "check_runs"))
 
     def explained(self, status: Status) -> Status:
         job = re.search(r"/actions/runs/\d+/job/(\d+)$", status.link)
@@ -171,6 +165,24 @@ class GitHub(Forge):
         end = (before + mark + after.partition("\n")[0] if mark else log)[-_LOG_CHARACTERS:]
         untimed = re.sub(r"(?m)^\d{4}-\S+Z ", "", end)
         return replace(status, detail=f"{status.detail}\n{untimed}")
+
+
+def _standing(runs: Iterable[Json]) -> list[Status]:
+    """A workflow that cancels its own duplicate leaves both runs on the commit. The other one stands."""
+    suites, named = defaultdict(list), defaultdict(list)
+    for run in runs:
+        suites[(run["check_suite"] or {}).get("id")].append(run)
+    found = [pair for suite in suites.values() for pair in zip(suite, _suite(suite), strict=True)]
+    for run, status in found:
+        if status.outcome != "cancelled":
+            named[status.name].append((run["started_at"] or "", status.skipped))
+
+    def is_replaced(run: Json) -> bool:
+        # A twin that was skipped earlier, as for another event, left the work to this one.
+        ended = run["completed_at"] or ""
+        return any(not skipped or began >= ended for began, skipped in named[run["name"]])
+
+    return [status for run, status in found if status.outcome != "cancelled" or not is_replaced(run)]
 
 
 def _suite(runs: Sequence[Json]) -> Iterator[Status]:

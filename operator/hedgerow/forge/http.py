@@ -73,7 +73,9 @@ class Http:
         self._secret = secret
         self._count = count
         self._cache: LRUCache[str, _Reply] = LRUCache(_CACHED_BYTES, lambda reply: len(reply.content) + 1000)
-        self._silent_until = self._pause = 0.0
+        self._silent_until = 0.0
+        # By method, because reads go on succeeding under a limit on what is created.
+        self._pauses: dict[str, float] = {}
         self.headers = {"User-Agent": "hedgerow", "Accept": "application/json"}
         self.date = 0.0
         """The time of the last reply, by the forge's clock."""
@@ -149,7 +151,9 @@ class Http:
         with contextlib.suppress(KeyError, ValueError):
             self.date = _time_of(reply.headers["date"])
         text = reply.content[:2000].decode(errors="replace")
-        pause = self._pause = silence(status, reply.headers, text, self.date, self._pause)
+        pause = self._pauses[method] = silence(
+            status, reply.headers, text, self.date, self._pauses.get(method, 0)
+        )
         if pause:
             self._silent_until = time.monotonic() + pause
         if cached and status == 304:

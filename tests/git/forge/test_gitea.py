@@ -60,3 +60,18 @@ def test_a_job_is_compared_with_its_run_for_a_push_to_the_target(gitea, forge_wo
     project.report(world.opened("a").commit, "failure", "ci / test (pull_request)")
     world.sync(61)
     assert "the target itself fails" in world.candidate("a").waits_for
+
+
+def test_a_fast_forward_does_not_bring_back_what_a_force_push_has_just_removed(gitea, forge_world):
+    project = gitea.create()
+    first, before = project.head(), len(gitea.requests())
+    project.commit({"secret": "x\n"})
+    upstream = {"url": project.url, "pollInterval": "1h"}
+    world = forge_world(project, {"checks": ["ci"]}, upstream=upstream)
+    world.offer("a")
+    project.report(commit := world.opened("a").commit, "success")
+    assert world.link().remote.update({"main": (first, None)}) == {}
+    world.hear({"sha": commit, "context": "ci", "state": "success", "repository": {"full_name": ""}})
+    world.until(lambda: world.ledger.halt or world.landed())
+    assert (world.landed(), world.ledger.halt.reason) == ([], "TargetRewritten")
+    assert [path for _, path in gitea.requests()[before:] if path.endswith("/merge")] == []

@@ -198,6 +198,19 @@ def test_the_pause_doubles_while_a_rate_limit_names_no_end(github, forge_world, 
     assert asked_at == [0, 1, 3, 7, 8, 9]
 
 
+def test_reads_that_succeed_do_not_shorten_the_pause_of_a_limit_on_writes(github, forge_world, monkeypatch):
+    forge, limit = forge_world(github).link().forge, (403, {}, "You have exceeded a secondary rate limit.")
+    began, asked_at = http.time.monotonic(), []
+    for minute in range(10):
+        monkeypatch.setattr(http.time, "monotonic", lambda minute=minute: began + 61 * minute)
+        with suppress(UpstreamError):
+            forge.find("branch")
+            github.interruptions = [limit]
+            asked_at.append(minute)
+            forge.open("branch", "title", "body")
+    assert asked_at == [0, 1, 3, 7]
+
+
 def test_a_redirect_is_not_followed(github, forge_world):
     world = forge_world(github)
     github.interruptions = [(301, {"Location": f"{github.site}/api/v3/elsewhere"}, "Moved Permanently")]

@@ -2,6 +2,9 @@
 
 import pytest
 
+from hedgerow.api.candidate import Approval
+from hedgerow.coordinator import review
+
 HOUR, DAY = 3600, 86400
 
 
@@ -192,6 +195,27 @@ def test_a_job_that_was_skipped_before_another_was_cancelled_has_passed(github, 
     github.run(commit, "ci", "skipped", suite=1, minutes=(0, 0))
     github.run(commit, "preview", "cancelled", suite=1, minutes=(0, 5))
     world.until(lambda: world.claim("a").state == "Landed")
+
+
+@pytest.mark.parametrize(("skipped_at", "state"), [(0, "Accepted"), (6, "Landed")])
+def test_a_skipped_twin_stands_in_for_a_cancelled_run_only_if_it_came_after(github, world, skipped_at, state):
+    world.offer("a")
+    commit = world.opened("a").commit
+    github.run(commit, "ci", "cancelled", suite=1, minutes=(0, 5))
+    github.run(commit, "ci", "skipped", suite=2, minutes=(skipped_at, skipped_at))
+    wait(world, 600)
+    assert world.claim("a").state == state
+
+
+def test_pushing_again_tells_why_approved_work_was_sent_back(github, world):
+    world.configure(policy={"review": ["a"]})
+    world.offer("a")
+    candidate = world.candidate("a")
+    approval = Approval(by="reviewer", findings=candidate.findings)
+    review.decide(world.coordinator, candidate.name, (approval,), world.now)
+    cancel(github, world.opened("a").commit)
+    wait(world, HOUR)
+    assert "ci was cancelled" in world.push(candidate.attempt, candidate.head).message
 
 
 def test_a_failure_that_cancels_the_rest_of_its_matrix_counts(github, world):

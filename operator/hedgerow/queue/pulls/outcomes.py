@@ -15,7 +15,7 @@ from hedgerow.ledger.ledger import Transition
 from hedgerow.ledger.records import Candidate, CheckReceipt, Closing, Halt, Pull, Record, State
 from hedgerow.queue.checks import Definition
 from hedgerow.queue.delivery import landed
-from hedgerow.queue.pulls.watch import UNDECIDED
+from hedgerow.queue.pulls.watch import CHECK_UNDECIDED
 
 CLOSED_BY_PERSON = "PullRequestClosed"
 _MERGED_STALE = "MergedStale"
@@ -64,7 +64,7 @@ class Outcomes:
         if cause is None and closing.verdict:
             then = State.FAILED if closing.reason in (CLOSED_BY_PERSON, "NoChange") else State.HELD
             # Once is free. A change that makes a check hang would otherwise never run out of attempts.
-            free = closing.reason == UNDECIDED and claim.reason != UNDECIDED
+            free = closing.reason == CHECK_UNDECIDED and claim.reason != CHECK_UNDECIDED
             cause = Cause(closing.reason, closing.message, closing.log, free, then, closing.verdict)
         records: list[Record] = (
             self._coordinator.ending(claim, cause, now, candidate)

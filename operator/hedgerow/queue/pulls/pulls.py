@@ -32,7 +32,7 @@ from hedgerow.queue.pulls.outcomes import Outcomes
 from hedgerow.queue.pulls.roster import Roster
 from hedgerow.queue.pulls.sightings import Sightings
 from hedgerow.queue.pulls.visits import Errand, Merge, Trip, Visit
-from hedgerow.queue.pulls.watch import UNDECIDED, Watch, undecided
+from hedgerow.queue.pulls.watch import CHECK_UNDECIDED, Watch, undecided
 from hedgerow.queue.route import branch_prefix
 
 _POLLS_PER_LISTING = 3
@@ -87,6 +87,7 @@ class PullRequests:
             self._roster.watches[pull.branch] = Watch()
             self._roster.note(pull.but(upstream=upstream, number=0, url="", pushed=""), now)
         for pull in self._roster.standing():
+            self._roster.watch(pull).tick(pull, self._roster.checks, now)
             if closing := self._must_close(pull, now):
                 self._roster.note(pull.but(closing=closing), now)
 
@@ -101,7 +102,7 @@ class PullRequests:
         if not policy_is_current(self._coordinator):
             return Closing(reason="PolicyChanged", message="the policy changed before this work landed")
         watch = self._roster.watch(pull)
-        waited = min(watch.waited(pull, self._roster.checks, claim.at, now), now - self._started)
+        waited = now - max(watch.waits_since(claim.at), self._started)
         # Time in review does not count, so only checks and the opening can be late.
         late = waited > self._coordinator.spec.queue.deadline.total_seconds()
         if late and not pull.number:
@@ -257,7 +258,7 @@ class PullRequests:
         names, failure = checks if look else None, watch.failure_of(pull)
         visit = Visit(pull, parent, push, title, body, watch.read, reviews, names, merge, failure)
         # To be sent back undecided again would cost an attempt, so then it waits until the deadline.
-        spared = self._ledger.claims[pull.task].reason == UNDECIDED
+        spared = self._ledger.claims[pull.task].reason == CHECK_UNDECIDED
         patient = spared or watch.is_patient(self._roster.is_behind(pull), now)
         before = islice(self._ledger.objects.first_parents(parent), 1, 1 + _COMMITS_BACK)
         return replace(visit, patient=patient, before=tuple(before))

@@ -268,8 +268,9 @@ def _look(link: Link, seen: Sighting, on_target: _Statuses) -> None:
         return
     seen.reviews = forge.reviews(pull.number)
     if merge and not seen.reviews.objectors and len(seen.reviews.approvers) >= merge.approvals:
-        # An administrator's token may be exempt from the up-to-date rule. A fast-forward needs none.
-        if merge.method != "FastForward" and forge.tip() != visit.parent:
+        # An administrator's token may be exempt from the up-to-date rule, and a fast-forward would
+        # bring back what a force-push has just removed.
+        if forge.tip() != visit.parent:
             seen.refusal = "the target has moved"
             return
         try:

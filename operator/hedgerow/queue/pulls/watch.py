@@ -33,7 +33,7 @@ _ON_TARGET = {
     "cancelled": ", whose run on the target was cancelled",
 }
 
-UNDECIDED = "CheckUndecided"
+CHECK_UNDECIDED = "CheckUndecided"
 
 
 @dataclass
@@ -98,11 +98,13 @@ class Watch:
             return now >= self.patient_until
         return self.on_target == "failed" or bool(self.patient_until)
 
-    def waited(self, pull: Pull, names: Sequence[str], fenced_at: float, now: float) -> float:
-        """For how long its checks have given no result. Call it at each step."""
+    def tick(self, pull: Pull, names: Sequence[str], now: float) -> None:
         if self.is_green(pull, names) or self.on_target == "failed":
             self.blameless_at, self.undecided_at = now, 0
-        return now - max(min(fenced_at, self.undecided_at or fenced_at), self.blameless_at)
+
+    def waits_since(self, fenced_at: float) -> float:
+        """Since when its checks have given no result."""
+        return max(min(fenced_at, self.undecided_at or fenced_at), self.blameless_at)
 
     def may_merge(self, now: float) -> bool:
         return now >= max(self.merge_after, self.pushed_at + _SETTLING_SECONDS)
@@ -223,10 +225,10 @@ def undecided(checks: Sequence[Status], where: str) -> Closing:
     """The wait for a result is over, and nothing shows whose fault that is."""
     if failed := [status for status in checks if status.outcome == "failed"]:
         message = f"{_names(failed)} failed on {where}, and the target has no result to compare"
-        return _sent_back(UNDECIDED, message, failed)
+        return _sent_back(CHECK_UNDECIDED, message, failed)
     unmet = [status for status in checks if status.outcome != "passed"]
     message = f"{_names(unmet) or 'a check'} was cancelled, timed out or never ended on {where}"
-    return _sent_back(UNDECIDED, message, unmet)
+    return _sent_back(CHECK_UNDECIDED, message, unmet)
 
 
 def _names(checks: Sequence[Status]) -> str:
