@@ -147,6 +147,18 @@ def test_shadow_tests_every_candidate_and_lands_none(observing):
     assert world.upstream.git("for-each-ref") == start
 
 
+def test_shadow_frees_the_claim_of_a_change_that_landed_while_it_waited_for_review(observing):
+    world, files = observing("Shadow"), {".github/workflows/test.yml": "on: push\n"}
+    for name in ("a", "next"):
+        world.task(name, paths=[".github"], resources=["ci:config"])
+    assert bring(world, "a", files)[1].reason == "NeedsReview"
+    waiting = world.candidate("a")
+    integrate(world, {"other": "x\n"})
+    assert (world.candidate("a"), world.core.queue.runs) == (waiting, ())
+    integrate(world, files)
+    assert (world.claim("a").reason, world.holding()) == ("LandedElsewhere", ["next"])
+
+
 @pytest.mark.parametrize("how", ["squash", "fast-forward", "merge"])
 def test_shadow_sees_no_difference_when_the_other_integrator_agrees(observing, how):
     world = observing("Shadow")
