@@ -3,6 +3,7 @@
 import pytest
 
 from hedgerow.api.candidate import Approval
+from hedgerow.contract.workspace import Artifact
 from hedgerow.coordinator import review
 from hedgerow.coordinator.coordinator import Cause
 from hedgerow.coordinator.retention import expire
@@ -225,3 +226,69 @@ def test_a_changelog_that_every_task_adds_to_blocks_nobody(make_world):
         assert world.submit(name, {"CHANGELOG.md": f"# Changes\n- {name}\n"}).ok
     world.drain()
     assert world.upstream.read("main", "CHANGELOG.md") == "# Changes\n- a\n- b\n- c\n"
+
+
+def hand_in(world, name):
+    digest = world.ledger.artifacts.put(b"plan")
+    artifact, claim = Artifact(name="plan", digest=digest, size=4), world.claim(name)
+    world.core.attempts.attach(claim.attempt, claim.generation, artifact, world.now)
+    return artifact
+
+
+@pytest.mark.parametrize("delay", ["waits", "fails"])
+def test_a_landed_dependency_that_is_deleted_outlives_retention_while_it_is_needed(world, delay):
+    world.task("a", paths=["a"], outputs=[{"name": "plan"}])
+    plan = hand_in(world, "a")
+    world.land("a", "a")
+    world.configure(suspend=delay == "waits")
+    world.task("b", paths=["b"], inputs=[{"task": "a", "name": "plan"}])
+    if delay == "fails":
+        world.finish("b", "blocked")
+    world.delete("a")
+    world.now += 15 * 86400
+    expire(world.coordinator, world.now)
+    world.configure(suspend=False)
+    world.edit("b", maxAttempts=9)
+    assert (world.holding(), world.ledger.artifacts.tail(plan.digest)) == (["b"], "plan")
+    world.land("b", "b")
+    expire(world.coordinator, world.now)
+    assert list(world.ledger.claims) == ["b"]
+
+
+def test_a_task_that_the_other_integrator_lands_hands_on_its_outputs(world):
+    world.configure(policy={"mode": "Shadow"})
+    world.task("a", paths=["a"], outputs=[{"name": "plan"}])
+    world.task("b", paths=["b"], inputs=[{"task": "a", "name": "plan"}])
+    plan = hand_in(world, "a")
+    world.submit("a", {"a": "x\n"})
+    world.person_pushes({"a": "x\n"})
+    world.deliver()
+    assert (world.holding(), world.coordinator.waits) == (["b"], {})
+    assert world.claim("b").inputs == (plan,)
+
+
+@pytest.mark.parametrize("how", ["cancel", "delete"])
+def test_retention_runs_from_the_end_of_a_task_that_is_stopped_while_back_in_line(world, how):
+    world.task("holder", paths=["docs"])
+    world.task("a", paths=["src"], expandWithin=["docs"])
+    attempt = world.claim("a").attempt
+    world.core.submissions.store(attempt, "snapshot", world.commit("a", {"src/a.txt": "new\n"}), world.now)
+    assert world.ask("a", "docs", wait=True).reason == "Yielded"
+    world.now += 15 * 86400
+    world.edit("a", cancel=True) if how == "cancel" else world.delete("a")
+    for kept in (True, False):
+        expire(world.coordinator, world.now)
+        assert bool(world.ledger.manifest(attempt)) == kept
+        world.now += 15 * 86400
+
+
+def test_a_task_that_has_begun_goes_on_though_a_force_push_removed_its_base(world):
+    first, base = world.ledger.target, world.person_pushes({"secret": "x\n"})
+    world.deliver()
+    world.task("a", paths=["src"], base=base)
+    world.upstream.git("update-ref", "refs/heads/main", first)
+    world.deliver()
+    world.configure(acknowledge=world.ledger.halt.token)
+    world.deliver()
+    assert (world.holding(), world.coordinator.waits) == (["a"], {})
+    assert world.claim("a").contract.base_commit == first

@@ -37,6 +37,16 @@ def test_a_last_snapshot_is_still_offered_after_an_attempt_that_left_no_work(wor
     assert world.core.attempts.assignment(world.claim("a").attempt, world.now).previous.commit == last
 
 
+def test_an_attempt_that_hands_in_its_bare_base_does_not_hide_the_work_before_it(world):
+    world.task("a", paths=["src"])
+    work = world.commit("a", {"src/a.txt": "new\n"})
+    world.core.submissions.store(world.claim("a").attempt, "snapshot", work, world.now)
+    world.finish("a", "failed")
+    assert world.finish("a", "done", head=world.ledger.target).reason == "NoChange"
+    world.edit("a", maxAttempts=9)
+    assert world.core.attempts.assignment(world.claim("a").attempt, world.now).previous.commit == work
+
+
 def test_a_task_made_again_is_not_offered_the_work_of_the_first(world):
     world.task("a", paths=["src"])
     world.submit("a", {"src/a.txt": "new\n"})

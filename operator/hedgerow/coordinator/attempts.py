@@ -65,9 +65,8 @@ class Attempts:
         """Not the handover's commit: any earlier attempt may have pushed since that was written."""
         states = takewhile(lambda state: state.uid == claim.uid, self._ledger.history(claim.task))
         attempts = (state.attempt for state in states if state.attempt not in ("", claim.attempt))
-        return next(
-            (found.work for found in map(self._ledger.manifest, attempts) if found and found.work), None
-        )
+        manifests = filter(None, map(self._ledger.manifest, attempts))
+        return next((found.work for found in manifests if found.work not in ("", found.base)), None)
 
     def refuses(self, attempt: str, generation: int, artifact: Artifact) -> Answer | None:
         claim = self._ledger.holder_of(attempt)
@@ -145,7 +144,6 @@ class Attempts:
                 if missing := self._submissions.missing_outputs(claim, manifest):
                     cause = Cause(missing.reason, missing.message)
                 else:
-                    claim = claim.but(artifacts=manifest.artifacts)
                     cause = Cause("OutputsDelivered", "it handed in its outputs", then=State.LANDED)
             case Outcome.NO_CHANGE:
                 cause = Cause("NoChange", f"the runner changed nothing{said}", then=State.FAILED)

@@ -42,6 +42,9 @@ class Cause:
     """What becomes of its candidate."""
 
 
+_CANCELLED = Cause("Cancelled", "the task was cancelled or deleted", then=State.FAILED)
+
+
 class Coordinator:
     def __init__(self, name: str, ledger: Ledger, spec: RepositorySpec, now: float) -> None:
         self.name = name
@@ -89,7 +92,7 @@ class Coordinator:
     def must_end(self, claim: Claim) -> Cause | None:
         """Why the task's author wants this live claim's attempt ended, if they do."""
         if (task := self.task_of(claim)) is None:
-            return Cause("Cancelled", "the task was cancelled or deleted", then=State.FAILED)
+            return _CANCELLED
         if task.spec.take_over == claim.attempt:
             return Cause("TakenOver", "a person asked for a new attempt", free=True)
         return None
@@ -110,6 +113,11 @@ class Coordinator:
                     self.end_attempt(claim, cause, now)
                     continue
                 self._bind_holder(self.tasks[name], claim, now)
+            elif claim and claim.state == State.YIELDED and not self.task_of(claim):
+                # Retention counts from here.
+                ended = claim.but(reason=_CANCELLED.reason, message=_CANCELLED.message, max_attempts=0)
+                self.ledger.commit(Transition(ended.reason, [signing.revoked(ended, State.FAILED, now)]), now)
+                continue
             self._unsettled.discard(name)
             self._line_changed = True
             if task and wants_claim(task, claim):
@@ -179,14 +187,16 @@ class Coordinator:
             return wait
         if old and (old.signed or old.workspaces):
             return Wait("PreviousAttempt", "waits until the last workspace of this name is gone")
-        objects = self.ledger.objects
-        if spec.base and not (
-            objects.has_commit(spec.base) and objects.is_ancestor(spec.base, self.ledger.target)
-        ):
-            return Wait("BaseNotFound", f"spec.base: {spec.base} is not on {self.spec.branch}")
+        objects, base = self.ledger.objects, self._base_of(task)
+        if base and not (objects.has_commit(base) and objects.is_ancestor(base, self.ledger.target)):
+            return Wait("BaseNotFound", f"spec.base: {base} is not on {self.spec.branch}")
         if self.spec.suspend:
             return Wait("Suspended", "the Repository's spec.suspend is set")
         return None
+
+    def _base_of(self, task: Task) -> str | None:
+        """Only its first attempt starts at `spec.base`."""
+        return task.spec.base if self.claim_of(task) is None else None
 
     def _end_of(self, name: str) -> State | None:
         task, claim = self.tasks.get(name), self.ledger.claims.get(name)
@@ -240,7 +250,7 @@ class Coordinator:
         claim = claim.but(
             granted_at=claim.granted_at if claim.state == State.YIELDED and claim.granted_at else now
         )
-        base = task.spec.base if task.spec.base and claim.previous is None else self.ledger.target
+        base = self._base_of(task) or self.ledger.target
         task_id = f"{self.name.partition('/')[0]}/{task.name}"
         return signing.new_attempt(claim, task.spec, self.ledger.terms, task_id, base, now)
 
@@ -280,6 +290,8 @@ class Coordinator:
             task_id, base = claim.contract.task_id, self.ledger.target
             return [*records, *signing.new_attempt(claim, task.spec, terms, task_id, base, now)]
         state = cause.then if task and cause.then != State.HELD else State.FAILED
+        if state == State.LANDED:
+            claim = claim.but(artifacts=manifest.artifacts)
         return [
             *records,
             signing.revoked(claim, state, now).but(max_attempts=task.spec.max_attempts if task else 0),

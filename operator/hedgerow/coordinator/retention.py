@@ -2,7 +2,7 @@
 
 from hedgerow.coordinator.coordinator import Coordinator
 from hedgerow.ledger.ledger import Transition
-from hedgerow.ledger.records import Record
+from hedgerow.ledger.records import Record, State
 
 # A tree is rarely tested again after a day, and a check's environment does not stay the same for ever.
 _RESULT_SECONDS = 86400
@@ -17,13 +17,15 @@ def expire(coordinator: Coordinator, now: float) -> None:
     kept = {
         c.uid for c in claims if c.signed or c.workspaces or c.at >= before or c.task in coordinator.waits
     }
-    drop: list[Record] = [c for c in claims if c.uid not in kept and c.task not in coordinator.tasks]
+    # A task that has not landed may join the line again, and then looks for its dependencies.
+    wanted = set(coordinator.tasks)
+    for task in coordinator.tasks.values():
+        if not (task.spec.cancel or ((own := coordinator.claim_of(task)) and own.state == State.LANDED)):
+            wanted.update(task.spec.needs)
+    drop: list[Record] = [c for c in claims if c.uid not in kept and c.task not in wanted]
     drop += [c for c in ledger.candidates.values() if c.uid not in kept and c.at < before]
     stored = {
-        a.digest
-        for c in claims
-        if c.uid in kept or c.task in coordinator.tasks
-        for a in (*c.artifacts, *c.inputs)
+        a.digest for c in claims if c.uid in kept or c.task in wanted for a in (*c.artifacts, *c.inputs)
     }
     for manifest in ledger.manifests():
         if manifest.uid not in kept and (manifest.ended_at or now) < before:
