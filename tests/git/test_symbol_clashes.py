@@ -97,6 +97,7 @@ BREAKS = {
     "ts second name": ("ts", TS + "export const h = f;\n", TS_MORE + "export const h = f;\n", "import { h } from './lib'\nh(1)\n"),
     "go second name": ("go", GO + "var G = F\n", GO_MORE + "var G = F\n", go("lib.G(1)")),
     "go second name in a group": ("sibling", GO + "var (\n\tg  = F\n)\n", GO_MORE + "var (\n\tg  = F\n)\n", "package lib\nvar x = g(1)\n"),
+    "lazy import": ("py", PY, PY_MORE, "lazy from pkg.lib import f\nf(1)\n"),
     "old Mac line ends": ("py", PY, PY_MORE, "import os\rfrom pkg import f\rf(1)\r"),
     "ts no longer exported": ("ts", TS, TS.replace("export ", ""), "import { f } from './lib'\n"),
     "ts removed type": ("ts", "export type T = 1\n", "export type U = 1\n", "import type { T } from './lib'\n"),

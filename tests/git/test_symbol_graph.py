@@ -177,6 +177,30 @@ def test_only_an_imported_file_whose_exports_are_hidden_is_unknown(tmp_path, pat
 
 
 @pytest.mark.parametrize(
+    ("suffix", "added"),
+    [
+        ("py", "lazy import os\nif x:\n    lazy from b import c\n"),
+        ("py", "x = {**each for each in y}\n"),
+        ("py", "class A[\n    T = int,\n    U = list[str],\n](B): ...\n"),
+        ("tsx", "const A = styled.div<{\n  $on: boolean\n}>`\n  top: ${(p) => p.$on};\n`\n"),
+        ("tsx", "const rows = await db.$queryRaw<User[]>`select 1`, html = (a) =>`<b>${a}</b>`\n"),
+        ("tsx", 'const A = () => <img alt="Q&A" src="/a?w=1&h=2" />\n'),
+        ("tsx", "function f() {\n  const a = sql<A[]>`1`\n  return <p>R&D</p>\n}\n"),
+        ("tsx", "for (await using a of b) {}\n"),
+        ("go", "var a, b, c = new(1), new(map[string]int), new(struct{})\n"),
+        ("go", "var a, b = new([]int{1}), new([]byte(s))\n"),
+    ],
+)
+def test_a_gap_in_a_grammar_is_excused_and_a_fault_after_it_is_not(tmp_path, suffix, added):
+    path, source = f"a.{suffix}", {"py": PY, "tsx": TS, "go": GO}[suffix]
+    users = {"b.py": "import a\n", "b.ts": "import './a'\n", "b.go": "package a\n"}
+    project, valid = Project(tmp_path, users | {path: source}), source + added
+    assert not project.analyse({path: valid}).unknown
+    [unknown] = project.analyse({path: valid + ")\n"}).unknown
+    assert unknown.reason.endswith(f"at line {len(valid.splitlines()) + 1}")
+
+
+@pytest.mark.parametrize(
     ("path", "source", "doubted"),
     [
         ("a.py", "globals()[n] = 1\n", True),

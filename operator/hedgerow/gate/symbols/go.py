@@ -21,6 +21,11 @@ from hedgerow.gate.symbols.syntax import Binding, Language, below, called, first
 
 _IMPORT = re.compile(rb'\nimport\b\s*+(?:\((?://.*+|[^()])*+\)|[^\n"]*+"[^\n"]*+")')
 _SPEC = re.compile(rb'(?m)(?:^|[(;]|import)[ \t]*+((?:[\w.]++ ++)?"[^"\n]++")')
+# Unless its argument is a type that cannot be read as a value.
+_NEW = re.compile(
+    rb"\bnew\((?!(?=\**+(?:\[|(?:map|chan|func|struct|interface)\b))"
+    rb"(?:(?:struct|interface) ?\{|func\(|[^{()\n]){,200}+[)\n])"
+)
 _SPECS = ("type_spec", "type_alias", "var_spec", "const_spec")
 _PARAMETERS = ("parameter_declaration", "variadic_parameter_declaration", "type_parameter_declaration")
 
@@ -62,9 +67,8 @@ class Go(Language):
     def parse(self, source: bytes) -> Node | None:
         root = syntax.parse(tree_sitter_go.language, source)
         if root and root.has_error:
-            # The grammar wants a type after `new` and `make`, and a semicolon before the end of a group.
-            source = re.sub(rb"\b(new|make)\(", rb"\1_(", source) if b"new(" in source else source
-            source = re.sub(rb"make_\(", rb"make(", source)
+            # The grammar wants a type after `new`, and a semicolon before the end of a group.
+            source = _NEW.sub(b"new_(", source)
             source = re.sub(rb"(?m)^([ \t]*(?:var|const|type) \(.*\S)\)$", rb"\1;)", source)
             source = re.sub(rb"(?m)^(func \([^()]*\) \w+)\[.*?\]\(", rb"\1(", source)
             return syntax.parse(tree_sitter_go.language, source)

@@ -18,8 +18,14 @@ _NOISE = re.compile(
     re.DOTALL,
 )
 _IMPORT = re.compile(
-    rb"[\n;:][ \t]*+((?:from\b(?:[\w. \t\x80-\xff]|\\\n){1,300}?\b)?"
+    rb"[\n;:][ \t]*+(?:lazy )?+((?:from\b(?:[\w. \t\x80-\xff]|\\\n){1,300}?\b)?"
     rb"import\b(?:[\s\\]*+\([^()]*+\)|(?:\\\n|[^\n;])++))"
+)
+_LAZY = re.compile(rb"\blazy (?=import |from )")
+# Newer than both parsers: defaults of type parameters, and `**` in a comprehension.
+_GAPS = re.compile(
+    rb"(?m)^([ \t]*(?:class|def|async def|type) \w+)\[(?:.*?|\n(?:.*+\n){1,50}?[ \t]*+)\](?=[(:]| =)"
+    rb"|(\{)\*\*(?=[\w.]++\s++for )"
 )
 _LAYOUT = re.compile(r"#.*|\\")
 _HEAD = re.compile(r"(?:from\b([^(),]*?)\b)?(?:(?<=^from\.)|(?<!\w\.))import\b")
@@ -66,16 +72,18 @@ class Python(Language):
     }
 
     def parse(self, source: bytes) -> Node | None:
-        return syntax.parse(tree_sitter_python.language, source)
+        root = syntax.parse(tree_sitter_python.language, source)
+        if root and root.has_error and (eager := _LAZY.sub(b"", source)) != source:
+            return syntax.parse(tree_sitter_python.language, eager)
+        return root
 
     def fault(self, root: Node, source: bytes) -> int | None:
         """Either parser may lag behind the language, so both must refuse."""
         try:
             ast.parse(source)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            # Defaults of type parameters are newer than both.
             again = self.parse(
-                re.sub(rb"(?m)^([ \t]*(?:class|def|async def|type) \w+)\[.*?\](?=[(:]| =)", rb"\1", source)
+                _GAPS.sub(lambda gap: (gap[1] or gap[2]) + b"\\\n" * gap[0].count(b"\n"), source)
             )
             return line(next(syntax.faults(again))) if again and again.has_error else None
         return None

@@ -76,7 +76,12 @@ class Script(Language):
         return root
 
     def fault(self, root: Node, source: bytes) -> int | None:
-        return script_text.fault(root, source, typed=self._typed)
+        # A file may meet both a gap that can be mended and one that can only be excused.
+        found = script_text.fault(root, source, typed=self._typed)
+        if found and (mended := script_text.without_gaps(source)) != source:
+            again = syntax.parse(self._grammars[0], mended)
+            return script_text.fault(again, mended, typed=self._typed) if again else found
+        return found
 
     def headers(self, source: bytes) -> Iterable[bytes]:
         return script_text.headers(source)

@@ -60,6 +60,8 @@ _GAPS = [
         (rb"""(?:typeof )?import\(['"][^'"\n]*['"]\)(?=[.>\[])""", rb"imported"),
         (rb"\b(?:accessor|override) (?=[\w#])", rb""),
         (rb"^([ \t]*)<(?=(?:const )?[A-Z]\w*(?: extends |,|>\(| =)|$)", rb"\1;<"),
+        (rb"(?<!=)>`", rb">(...[])`"),  # Type arguments of a tagged template.
+        (rb"\((?:await )?using (?=\w+ of )", rb"(const "),
         (rb"\0", rb" "),
     ]
 ]
@@ -141,6 +143,8 @@ def fault(root: Node, source: bytes, typed: bool) -> int | None:
         outer: Node | None = node
         for _ in range(syntax.MAX_NESTING):
             if outer is None or outer.type in _TYPES or outer.type == "jsx_element":
+                break
+            if outer.type == "jsx_attribute" and outer.children[-1].type == "string":
                 break
             outer = outer.parent
         written = syntax.raw(outer)
