@@ -111,3 +111,17 @@ def test_databases_are_dropped_after_a_restart_though_no_repository_names_their_
     site.sweep()
     site.restart()
     assert (site.made(), site.databases.repositories()) == ([], [])
+
+
+def test_a_server_or_a_database_that_cannot_be_swept_keeps_no_other_from_it(site):
+    for user in "abc":
+        site.provide(user)
+    first = sql(site.server.root, "SELECT rolname FROM pg_roles WHERE rolname ~ '^hedgerow_'")[0]
+    sql(site.server.root, f"ALTER DATABASE {first} IS_TEMPLATE true")
+    refusing = site.spec().but(ssl_mode="require")
+    with pytest.raises(DatabaseError, match="does not support SSL"):
+        asyncio.run(site.databases.sweep(KEY, [refusing, site.spec()], list))
+    assert site.made() == [first] * 2
+    sql(site.server.root, f"ALTER DATABASE {first} IS_TEMPLATE false")
+    site.sweep()
+    assert site.made() == []

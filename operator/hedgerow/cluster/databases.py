@@ -5,8 +5,8 @@ import re
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import psycopg
@@ -29,6 +29,14 @@ Servers = Mapping[str, DatabaseServer]
 
 class DatabaseError(Exception):
     """Its text is fit for a status."""
+
+
+@contextmanager
+def _noting(failures: list[DatabaseError]) -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        failures.append(error)
 
 
 class Databases:
@@ -100,14 +108,21 @@ class Databases:
     async def sweep(
         self, key: Key, servers: Iterable[DatabaseServer], users: Callable[[], Iterable[str]]
     ) -> bool:
-        """Drops those of the repository's databases that belong to none of `users`. True if any are left."""
+        """Drops those of the repository's databases that belong to none of `users`. True if any are left.
+
+        It raises its first failure only after it has tried all the rest.
+        """
         known, left = self._known[key.served], False
         known.difference_update(self._unused(key, known, users()))
+        failures: list[DatabaseError] = []
         for spec in servers:
-            async with self._server(key, spec, dropping=True) as server:
-                known.update(names := await server.roles(self._prefix(key), self._mark(key)))
-                for name in self._unused(key, names, users()):
-                    async with server.locked(name) as admin:
+            names: list[str] = []
+            with _noting(failures):
+                async with self._server(key, spec, dropping=True) as server:
+                    known.update(names := await server.roles(self._prefix(key), self._mark(key)))
+            for name in self._unused(key, names, users()):
+                with _noting(failures):
+                    async with self._server(key, spec, dropping=True) as server, server.locked(name) as admin:
                         # A check run can be wanted again.
                         if self._unused(key, [name], users()):
                             await server.drop(admin, name)
@@ -115,6 +130,8 @@ class Databases:
             if known.intersection(names):
                 self._used.add(key, spec)
                 left = True
+        if failures:
+            raise failures[0]
         return left
 
     async def sweep_former(
