@@ -137,6 +137,7 @@ class Tasks:
     async def _without_repository(self, key: Key, body: Body | None, problem: Wait | None) -> None:
         """Nothing lands without an open ledger, and opening one first fences the tasks that are gone."""
         self._count(key, None)
+        self._workspaces.forget(key)
         if self._context.repositories.get(key.namespace, key.repository) is None:
             wait = Wait(
                 "RepositoryNotFound", f"spec.repository: this namespace has no Repository {key.repository}"

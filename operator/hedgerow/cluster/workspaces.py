@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -69,7 +70,12 @@ class Workspaces:
         self._context = context
         self._api = context.api
         self._pools = pools
-        self._done: dict[str, _Done] = defaultdict(_Done)
+        self._done: dict[Key, dict[str, _Done]] = defaultdict(lambda: defaultdict(_Done))
+
+    def forget(self, key: Key, but: Container[str] = ()) -> None:
+        """Drops what is remembered of the task's attempts."""
+        if kept := {attempt: done for attempt, done in self._done.pop(key, {}).items() if attempt in but}:
+            self._done[key].update(kept)
 
     def _pods(self, key: Key) -> dict[str, Body]:
         return {
@@ -82,7 +88,8 @@ class Workspaces:
         planned = claim.workspaces if claim and claim.runner else ()
         current = claim.attempt if claim and claim.attempt in planned else ""
         released = body["metadata"].get("annotations", {}).get(RELEASE) if body else None
-        for attempt in {*found, *planned} - {current}:
+        self.forget(key, but=(attempts := {*found, *planned}))
+        for attempt in attempts - {current}:
             await self._retire(key, engine, attempt, found.get(attempt), progress, attempt == released)
         if claim and current and body and task and task.uid == claim.uid:
             await self._advance(key, engine, body, task, claim, progress, current == released)
@@ -99,7 +106,7 @@ class Workspaces:
         released: bool,
     ) -> None:
         attempt, profile = claim.attempt, engine.spec.runners.get(claim.runner or "")
-        pod, done = self._pods(key).get(attempt), self._done[attempt]
+        pod, done = self._pods(key).get(attempt), self._done[key][attempt]
         # The watch may be behind, and a holder is never reclaimed on its word alone.
         if pod is None and claim.started_at is not None:
             pod = await self._api.get(POD, key.namespace, attempt)
@@ -136,7 +143,7 @@ class Workspaces:
         progress: Progress,
         start_timeout: float,
     ) -> None:
-        attempt, done = claim.attempt, self._done[claim.attempt]
+        attempt, done = claim.attempt, self._done[key][claim.attempt]
         if len(claim.workspaces) > 1:
             progress.wait = Wait("PreviousAttempt", f"waits until the pod {claim.workspaces[0]} is gone")
             return
@@ -207,8 +214,8 @@ class Workspaces:
     async def _retire(
         self, key: Key, engine: Engine, attempt: str, pod: Body | None, progress: Progress, released: bool
     ) -> None:
-        if pod and not self._done[attempt].following:
-            if await self._status_lags(engine, attempt, pod):
+        if pod and not self._done[key][attempt].following:
+            if await self._status_lags(key, engine, attempt, pod):
                 progress.wake.append(now() + 1)
                 return
             await self._keep_evidence(key, engine, attempt, pod)
@@ -221,14 +228,12 @@ class Workspaces:
             await transcripts.keep_spool(engine, attempt)
         if stopped and dropped:
             await engine.call(engine.coordinator.vacate, key.name, attempt)
-            if attempt not in self._pods(key):
-                self._done.pop(attempt, None)
 
-    async def _status_lags(self, engine: Engine, attempt: str, pod: Body) -> bool:
+    async def _status_lags(self, key: Key, engine: Engine, attempt: str, pod: Body) -> bool:
         """A quick runner finishes before Kubernetes shows that it started, and its log would be lost."""
         if pods.has_started(pod, RUNNER) or stuck_at(pod) is not None:
             return False
-        manifest, done = await engine.read(lambda: engine.ledger.manifest(attempt)), self._done[attempt]
+        manifest, done = await engine.read(lambda: engine.ledger.manifest(attempt)), self._done[key][attempt]
         done.unstarted_since = done.unstarted_since or now()
         ran = manifest is not None and manifest.notes is not None
         return ran and now() - done.unstarted_since < _STATUS_LAG_SECONDS
@@ -259,7 +264,7 @@ class Workspaces:
         return True
 
     async def _drop(self, key: Key, engine: Engine, attempt: str, progress: Progress, released: bool) -> bool:
-        done = self._done[attempt]
+        done = self._done[key][attempt]
         try:
             if not done.dropped:
                 await self._context.databases.reclaim(key, attempt, await _servers(engine, attempt))
@@ -277,7 +282,7 @@ class Workspaces:
     async def _record_given(self, key: Key, engine: Engine, attempt: str, pod: Body) -> None:
         roles = [self._context.databases.name(key, attempt, name) for name in await _servers(engine, attempt)]
         await engine.call(engine.attempts.record, attempt, {"given": given(pod, roles)})
-        self._done[attempt].recorded = True
+        self._done[key][attempt].recorded = True
 
     async def _keep_evidence(self, key: Key, engine: Engine, attempt: str, pod: Body) -> None:
         """The log is opened before the pod is deleted, and followed to its last line."""
@@ -287,7 +292,7 @@ class Workspaces:
                 seconds = pod["spec"].get("terminationGracePeriodSeconds", 30) + 30
                 log = await self._api.open_log(key.namespace, pod["metadata"]["name"], RUNNER, seconds)
                 self._context.spawn(transcripts.keep_log(self._context, engine, attempt, log))
-        if not self._done[attempt].recorded:
+        if not self._done[key][attempt].recorded:
             await self._record_given(key, engine, attempt, pod)
         # One that is cancelled as it starts may yet show a log while it stops.
-        self._done[attempt].following = pods.has_started(pod, RUNNER)
+        self._done[key][attempt].following = pods.has_started(pod, RUNNER)
