@@ -58,6 +58,7 @@ _RECLAIM_REASONS = (
     "SidecarFailed",
     "RunnerFailed",
 )
+_problems: dict[str, str] = {}
 
 
 def measure_volume(path: Path) -> None:
@@ -86,8 +87,18 @@ def start(repository: str) -> None:
         FENCE_DECISIONS.labels(repository, verdict, "")
 
 
+def set_problem(repository: str, reason: str | None) -> None:
+    """A repository shows one at a time."""
+    if before := _problems.pop(repository, None):
+        PROBLEM.remove(repository, before)
+    if reason:
+        _problems[repository] = reason
+        PROBLEM.labels(repository, reason).set(1)
+
+
 def forget(repository: str) -> None:
     """Drops the series of a repository that is no longer served."""
+    set_problem(repository, None)
     for metric in _by_repository():
         if metric is not CLAIMS:
             metric.remove_by_labels({"repository": repository})

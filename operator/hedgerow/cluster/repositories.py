@@ -1,7 +1,6 @@
 """Reconciles one `Repository`: keeps its engine running, and says what stands in its way."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from hedgerow.queue.landing import Planner
 logger = logging.getLogger(__name__)
 
 _MAX_RETRY_SECONDS = 30
+_DUPLICATE = "DuplicateTarget"
 _OUTDATED = Wait(
     "CrdsOutdated", "the API server drops status.operator; apply this release's CRDs, which Helm does not do"
 )
@@ -39,7 +39,6 @@ class _Served:
     generation: int
     work: asyncio.Task[None] | None = None
     invalid: Wait | None = None
-    reported: str = ""
     deleted_at: float | None = None
     """When this process saw that, so one that was down still gets its time."""
 
@@ -91,20 +90,29 @@ class Repositories:
         if served and (body is None or body["metadata"]["uid"] != served.uid):
             await self.stop(key)
             served = None
-        # After the stop, which forgets the repository's metrics.
+        if body is None and key.served in self._context.closed:
+            del self._context.closed[key.served]
+            metrics.forget(key.served)
+            self._revisit(key)
+        # After the repository's metrics were forgotten.
         await self._tenure.report(key)
         if body is None:
-            if self._context.closed.pop(key.served, None):
-                self._revisit(key)
             return None
         if served is None and not tenure.operator_of(body):
             self._cannot_open(key, _OUTDATED)
-        elif served is None or served.generation != body["metadata"]["generation"]:
+        elif served is None or self._is_outdated(key, body, served):
             await self._configure(key, body, served)
         served = self._served.get(key)
         await hold_repository(self._context, key, body, served.deleted_for(body) if served else None)
         await self._report(key, body)
-        return _MAX_RETRY_SECONDS / 6 if key not in self._served or self._served[key].deleted_at else None
+        served = self._served.get(key)
+        return _MAX_RETRY_SECONDS / 6 if served is None or served.deleted_at or served.invalid else None
+
+    def _is_outdated(self, key: Key, body: Body, served: _Served) -> bool:
+        if served.generation != body["metadata"]["generation"]:
+            return True
+        refusal = served.invalid
+        return refusal is not None and refusal.reason == _DUPLICATE and refusal != self._duplicate(key, body)
 
     async def _configure(self, key: Key, body: Body, served: _Served | None) -> None:
         try:
@@ -128,28 +136,27 @@ class Repositories:
                 engine.configure(served.spec, closed=problem is not None)
 
     def _duplicate(self, key: Key, body: Body) -> Wait | None:
-        """Whoever is served keeps the branch. Among the others, the oldest gets it."""
+        """A branch stays with whoever serves it, or did before a restart. Otherwise the oldest gets it."""
         branch, store = _branch_of(body), self._context.repositories
 
-        def rank(other: Body) -> tuple[bool, str, Key]:
-            its, meta = store.key_of(other), other["metadata"]
-            holds = (
-                its in self._served
-                and identity(self._served[its].spec.upstream.url, self._served[its].spec.branch) == branch
-            )
-            if tenure.is_anothers(other, self._us):
-                holds = (
-                    bool(other["status"].get("epoch")) and other["status"].get("reason") != "DuplicateTarget"
-                )
-            return not holds, meta["creationTimestamp"], its
+        def is_served(other: Body) -> bool:
+            """After an edit that was refused, that is still the branch of the spec before."""
+            served = self._served.get(store.key_of(other))
+            return served is not None and identity(served.spec.upstream.url, served.spec.branch) == branch
 
-        rivals = [other for other in store.all() if _branch_of(other) == branch]
+        def rank(other: Body) -> tuple[int, str, Key]:
+            meta, status = other["metadata"], other.get("status", {})
+            held = bool(status.get("epoch")) and status.get("reason") != _DUPLICATE
+            holds = held if tenure.is_anothers(other, self._us) else is_served(other)
+            # An edit since its status was written may be what brought it to this branch.
+            unedited = held and status.get("observedGeneration") == meta["generation"]
+            return [holds, unedited, held, True].index(True), meta["creationTimestamp"], store.key_of(other)
+
+        rivals = [other for other in store.all() if _branch_of(other) == branch or is_served(other)]
         first = min(rivals, key=rank, default=body)
         if store.key_of(first) == key:
             return None
-        return Wait(
-            "DuplicateTarget", f"the Repository {store.key_of(first).served} already serves this branch"
-        )
+        return Wait(_DUPLICATE, f"the Repository {store.key_of(first).served} already serves this branch")
 
     def _cannot_open(self, key: Key, problem: Wait) -> None:
         if self._context.closed.get(key.served) != problem:
@@ -256,12 +263,7 @@ class Repositories:
             problem = Wait("Opening", "fetching the upstream")
         if problem and problem.reason == "Opening" and status_shown:
             return
-        if served and served.reported != (problem.reason if problem else ""):
-            with contextlib.suppress(KeyError):
-                metrics.PROBLEM.remove(key.served, served.reported)
-            served.reported = problem.reason if problem else ""
-            if problem:
-                metrics.PROBLEM.labels(key.served, problem.reason).set(1)
+        metrics.set_problem(key.served, problem.reason if problem else None)
         said = problem or (
             Wait("Suspended", "grants no new claims") if engine and engine.spec.suspend else Wait("Ready", "")
         )

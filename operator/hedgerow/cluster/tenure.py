@@ -65,6 +65,6 @@ class Tenure:
         if other != before:
             message = f"{other} serves it, so {self._us} does not; to move it, set status.operator to that"
             logger.warning("%s", message, extra={"repository": key.served})
-            metrics.PROBLEM.labels(key.served, "ServedElsewhere").set(1)
+            metrics.set_problem(key.served, "ServedElsewhere")
             said = Status(reason="ServedElsewhere", message=message)
             await tell(self._context, self._context.repositories, body, said, True)
