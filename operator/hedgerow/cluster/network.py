@@ -70,8 +70,8 @@ def place(metadata: Body, policy: Body) -> None:
     metadata["annotations"][RULES] = json.dumps(policy["spec"]["egress"])
 
 
-def egress_of(pod: Body) -> tuple[str, ...]:
-    return tuple(map(json.dumps, json.loads(pod["metadata"].get("annotations", {}).get(RULES, "[]"))))
+def egress_of(pod: Body) -> list[Body]:
+    return list(json.loads(pod["metadata"].get("annotations", {}).get(RULES, "[]")))
 
 
 def trust(spec: Body, names: Container[str], network: Network) -> None:

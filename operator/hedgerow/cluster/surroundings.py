@@ -101,7 +101,7 @@ class Sweeper:
                 self._due[key] = self._resting[key] = now() + _RETRY_SECONDS
         if due:
             await context.databases.sweep_former(key, servers, users)
-            await self._sweep_policies(key)
+            await self._restore_policies(key, engine, await self._sweep_policies(key))
             if self._due.get(key, 0) <= now():
                 self._due[key] = now() + _SWEEP_SECONDS
         return max(0.05, self._due[key] - now())
@@ -123,14 +123,34 @@ class Sweeper:
             await context.databases.sweep_former(key, (), users)
         return _POD_POLL_SECONDS
 
-    async def _sweep_policies(self, key: Key) -> None:
-        context = self._context
+    async def _sweep_policies(self, key: Key) -> set[str]:
+        """Gives the names of those that pods or Jobs use."""
+        context, kept = self._context, set()
+        users = (*context.pods.all(), *context.jobs.all())
+        used = {(u["metadata"]["namespace"], u["metadata"]["labels"].get(network.RULES)) for u in users}
         async for policy in context.api.each(NETWORK_POLICY, key.namespace, ROLE):
             name = policy["metadata"]["name"]
             if context.pods.key_of(policy) != key:
                 continue
-            users = (*context.pods.all(), *context.jobs.all())
-            used = any(user["metadata"]["labels"].get(network.RULES) == name for user in users)
-            if not used and now() - context.policies_used.get((key.namespace, name), 0) > _SWEEP_SECONDS:
+            if (key.namespace, name) in used:
+                kept.add(name)
+            elif now() - context.policies_used.get((key.namespace, name), 0) > _SWEEP_SECONDS:
                 context.policies_used.pop((key.namespace, name), None)
                 await context.api.delete(NETWORK_POLICY, key.namespace, name)
+        return kept
+
+    async def _restore_policies(self, key: Key, engine: Engine, present: set[str]) -> None:
+        """A workspace outlives its `Repository`. Its policy does not, and the denial then cuts it off."""
+        context = self._context
+        for own in context.pods.keys(key.served):
+            task = engine.coordinator.tasks.get(own.name)
+            if task is None or (profile := engine.spec.runners.get(task.spec.runner or "")) is None:
+                continue
+            for pod in context.pods.of(own).values():
+                if (name := pod["metadata"]["labels"].get(network.RULES)) in present:
+                    continue
+                egress, ports = network.egress_of(pod), [port.port for port in task.spec.ports]
+                policy = network.allowance(own, egress, profile.ingress, ports)
+                if policy["metadata"]["name"] == name:
+                    await enclose(context, key, policy)
+                    present.add(name)

@@ -158,7 +158,7 @@ def given(pod: Body, roles: Iterable[str]) -> dict[str, tuple[str, ...]]:
     images = (f"{c['name']}={c.get('imageID') or c['image']}" for c in containers)
     return {
         "credentials": (*dict.fromkeys(credentials), *(f"database role {role}" for role in roles)),
-        "egress": network.egress_of(pod),
+        "egress": tuple(map(json.dumps, network.egress_of(pod))),
         "images": tuple(images),
         "pod": (pod["metadata"]["name"], *(address["ip"] for address in status.get("podIPs", ()))),
     }
