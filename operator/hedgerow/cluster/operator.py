@@ -41,7 +41,7 @@ class Reconcilers:
         self.pools = Work(pools.reconcile, workers=4)
         self.sweeps = Work(Sweeper(context).reconcile, workers=4)
         self.queues = (self.repositories, self.tasks, self.candidates, self.checks, self.pools, self.sweeps)
-        context.repositories.changed = self.repositories.add
+        context.repositories.changed = self._repository_changed
         context.tasks.changed = self.tasks.add
         context.candidates.changed = self.candidates.add
         context.jobs.changed = self.checks.add
@@ -49,13 +49,16 @@ class Reconcilers:
         for key in context.databases.repositories():
             self.sweeps.add(key)
 
+    def _repository_changed(self, key: Key) -> None:
+        self.repositories.add(key)
+        self.people.accounts.add(key)
+
     def _pod_changed(self, key: Key) -> None:
         self.tokens.pods_changed()
         for work in (self.tasks,) if key.name else (self.checks, self.pools, self.sweeps):
             work.add(key)
 
     async def _repository(self, key: Key) -> float | None:
-        self.people.accounts.add(key)
         again = await self.served.reconcile(key)
         self.pools.add(key)
         return again
