@@ -95,6 +95,7 @@ BREAKS = {
     "second name": ("py", PY + "g = f\nh = g  # Old.\n", PY_MORE + "g = f\nh = g  # Old.\n", "from pkg import h\nh(1)\n"),
     "second name of a method": ("py", CLASS + "k = K(1)\ng = k.m\n", CLASS.replace(", x", "") + "k = K(1)\ng = k.m\n", "from pkg import g\ng(1)\n"),
     "ts second name": ("ts", TS + "export const h = f;\n", TS_MORE + "export const h = f;\n", "import { h } from './lib'\nh(1)\n"),
+    "go import below an example": ("go", GO, GO_MORE, "/*\nfunc main() {}\n*/\n" + go("lib.F(1)")),
     "go second name": ("go", GO + "var G = F\n", GO_MORE + "var G = F\n", go("lib.G(1)")),
     "go second name in a group": ("sibling", GO + "var (\n\tg  = F\n)\n", GO_MORE + "var (\n\tg  = F\n)\n", "package lib\nvar x = g(1)\n"),
     "lazy import": ("py", PY, PY_MORE, "lazy from pkg.lib import f\nf(1)\n"),

@@ -54,6 +54,7 @@ def test_migration_layouts_and_workflows_are_known_with_no_configuration(path, r
         "migrations",
         "src/migrate.py",
         "docs/migration/v2.md",
+        "src/mongodb/migration/runner.py",
         "docs/migration/versions/v2.md",
         "api/versions/v2_orders.py",
         "old_migrations/a",

@@ -32,12 +32,12 @@ _WORKFLOWS = (
 _MIGRATIONS = re.compile(
     r"""(?:^|/)(?:
         migrations/ | migrate/           # Django, Prisma, Rails
-        | (?<=db/)\w+_migrate/           # Rails, for a second database
+        | (?<=\bdb/)\w+_migrate/         # Rails, for a second database
         | alembic/versions/
         # Alembic in a folder of another name, known by that name or by the revision's
         | (?=[^/]*?(?:alembic|migration))[^/]++/versions/.*\.py\Z
         | (?:[^/]+/)?versions/(?:[0-9a-f]{12}|\d{3,}+)[_-][^/]*\.py\Z
-        | (?<=db/)migration/             # Flyway, in its default place
+        | (?<=\bdb/)migration/           # Flyway, in its default place
         | (?:[^/]+/)?V\d[\d._]*?__[^/]*\.sql\Z  # Flyway, anywhere else
     )""",
     re.VERBOSE | re.IGNORECASE,

@@ -20,6 +20,7 @@ from hedgerow.gate.symbols.model import (
 from hedgerow.gate.symbols.syntax import Binding, Language, below, called, first, line, part, parts, raw, text
 
 _IMPORT = re.compile(rb'\nimport\b\s*+(?:\((?://.*+|[^()])*+\)|[^\n"]*+"[^\n"]*+")')
+_OPENING = re.compile(rb"(?:\s++|//.*+|/\*(?s:.*?)\*/)++")
 _SPEC = re.compile(rb'(?m)(?:^|[(;]|import)[ \t]*+((?:[\w.]++ ++)?"[^"\n]++")')
 # Unless its argument is a type that cannot be read as a value.
 _NEW = re.compile(
@@ -78,7 +79,8 @@ class Go(Language):
         return line(next(syntax.faults(root)))
 
     def headers(self, source: bytes) -> Iterable[bytes]:
-        end = source.find(b"\nfunc ")
+        # The comment on a package may hold an example.
+        end = source.find(b"\nfunc ", opening.end() if (opening := _OPENING.match(source)) else 0)
         blocks = _IMPORT.findall(source, 0, end if end > 0 else len(source))
         return [b"import %s\n" % spec for block in blocks for spec in _SPEC.findall(block)]
 
